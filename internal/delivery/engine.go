@@ -23,6 +23,7 @@ type Engine struct {
 	store   Store
 	source  *sourceHealth
 	workers []*worker
+	crowd   atomic.Int64
 }
 
 // ErrUnrecorded is returned by Engine.Run when the source could not be written to before the time was up.
@@ -43,7 +44,7 @@ func NewEngine(store Store, routes []Route, log *slog.Logger) *Engine {
 		if route.Observer != nil {
 			observers = append(observers, route.Observer)
 		}
-		e.workers = append(e.workers, newWorker(route, store, e.source, observers))
+		e.workers = append(e.workers, newWorker(route, store, e.source, &e.crowd, observers))
 	}
 	return e
 }

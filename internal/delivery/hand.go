@@ -74,7 +74,8 @@ type hand struct {
 	sendable []*keyQueue
 	count    [gone + 1]int
 	size     int
-	bytes    int
+	// bytes is the size of all the messages, and bytesJudged of those in that phase.
+	bytes, bytesJudged int
 	// evictions counts the messages that left unrecorded, and so are ready in the store again.
 	evictions int
 	// unmarkedHeads says that some key may be waiting only for a mark.
@@ -101,6 +102,12 @@ func (h *hand) add(row *outbox.Row) {
 }
 
 func (h *hand) move(e *entry, to phase) {
+	if e.phase == judged {
+		h.bytesJudged -= e.Size()
+	}
+	if to == judged {
+		h.bytesJudged += e.Size()
+	}
 	h.count[e.phase]--
 	h.count[to]++
 	e.phase = to

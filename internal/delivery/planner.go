@@ -12,7 +12,7 @@ import (
 // Planner makes every decision of one relay about one destination. It does no I/O and reads no clock: its driver
 // reports what has happened, asks Next what to do, and does it. The relay's driver is worker; a simulation is another.
 //
-// It has one call to the store under way at a time, so no read can race its own write, while sends go on beside it.
+// It has at most one read and one other call to the store under way, while sends go on beside them.
 // Its methods take the time by a monotonic clock, and must not be called at the same time.
 type Planner struct {
 	policy   Policy
@@ -33,8 +33,11 @@ type Planner struct {
 	// inFlight, batches and lookups count what the destination has not finished, of this term or the one before.
 	inFlight, batches, lookups int
 
-	call     *Call
-	calledAt time.Time
+	// call is the acquisition or write under way, and readCall the read.
+	call, readCall *Call
+	calledAt       time.Time
+	// crowd is how many of the relay's destinations have a backlog.
+	crowd int
 
 	leaseLooksFree bool
 	acquiring      setbacks
@@ -64,8 +67,8 @@ type term struct {
 
 // Plan is what the driver is to do now.
 type Plan struct {
-	// Call, if not nil, is to be made and given to Answered.
-	Call *Call
+	// Calls are to be made at the same time, and each given to Answered.
+	Calls []*Call
 	// Each of Sends is to be given to Destination.Send, and each attempt's outcome to Finished.
 	Sends [][]*Attempt
 	// Lookups are to be made, and their outcomes given to Finished.
@@ -101,47 +104,20 @@ func (p *Planner) Next(now time.Time) Plan {
 		plan.Sends, plan.Lookups = p.dispatch(now), p.dispatchLookups(now)
 		p.awaitToken(now)
 	}
-	if p.call == nil {
-		p.call, p.calledAt = p.nextCall(now), now
-		plan.Call = p.call
+	for call := p.nextCall(now); call != nil; call = p.nextCall(now) {
+		if plan.Calls = append(plan.Calls, call); call.Read != nil {
+			p.readCall = call
+		} else {
+			p.call, p.calledAt = call, now
+		}
 	}
 	if shown := p.shownBreaker(); shown.Since != p.reported.Since {
 		p.reported = shown
 		p.observer.BreakerChanged(shown)
 	}
 	plan.WakeAt = p.wakeAt
-	plan.Done = p.stopping && p.term == nil && p.call == nil && p.idle()
+	plan.Done = p.stopping && p.term == nil && p.call == nil && p.readCall == nil && p.idle()
 	return plan
-}
-
-func (p *Planner) nextCall(now time.Time) *Call {
-	if p.term == nil {
-		return p.acquire(now)
-	}
-	// Reads and writes take turns when both are wanted, unless the write settles what the last read or write left open.
-	if t := p.term; !t.mustWrite() && !t.readLast {
-		if call := p.read(now); call != nil {
-			return call
-		}
-	}
-	if call := p.write(now); call != nil || p.term.mustWrite() {
-		return call
-	}
-	return p.read(now)
-}
-
-// Answered takes the reply to the plan's call.
-func (p *Planner) Answered(now time.Time, reply Reply) {
-	call := p.call
-	p.call = nil
-	switch {
-	case call.Acquire != nil:
-		p.acquired(now, reply)
-	case call.Read != nil:
-		p.didRead(now, call.Read, reply)
-	default:
-		p.wrote(now, call.Write, reply)
-	}
 }
 
 // Glanced takes a hint from the store's poll.
@@ -193,7 +169,7 @@ func (p *Planner) active() bool { return p.described && !p.stopping && !p.term.p
 
 func (p *Planner) maySend(now time.Time) bool {
 	t := p.term
-	return p.active() && now.Before(t.sendBy) && t.writing.count == 0 && t.resultBytes < p.policy.MaxBytes/4
+	return p.active() && now.Before(t.sendBy) && t.writing.count == 0 && t.resultBytes < p.maxBytes()/4
 }
 
 func (p *Planner) shownBreaker() outbox.Breaker {

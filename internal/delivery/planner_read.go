@@ -12,8 +12,9 @@ const (
 	// Under heavy traffic each read and its write cost the source more than the rows in them, at its producers' expense.
 	// So the gap is one PollMin for every rowsPerGap that the last read found, up to busiestGaps.
 	rowsPerGap, busiestGaps = 4, 8
-	// roomFraction is the part of the hand that must be free for a read to be worth leaving out the rest.
-	roomFraction = 8
+	// A read takes readGrowth times what the last one found, and firstRead more, or firstLargeRead if bytes ended it.
+	// So destinations that fall behind at the same moment learn of each other before they fill their hands.
+	readGrowth, firstRead, firstLargeRead = 4, 256, 16
 )
 
 // reader is the part of a term that concerns reading.
@@ -22,7 +23,7 @@ type reader struct {
 	// backlog says that the last read left rows behind.
 	backlog  bool
 	readLast bool
-	// limit shrinks while messages are so large that the limit on bytes ends each read.
+	// limit is the most rows that the next read may take.
 	limit             int
 	lastRead, lastRow time.Time
 	lastCount         int
@@ -30,14 +31,11 @@ type reader struct {
 	behind bool
 	// evictionsSeen is the hand's count when the last read began.
 	evictionsSeen int
+	// readVoid says that a write since then may have made its answer wrong.
+	readVoid bool
 	// farEndTried says that the coming probe has had its look at the far end.
 	farEndTried bool
 	reading     setbacks
-}
-
-func (p *Planner) hasRoom() bool {
-	h, size := &p.term.hand, p.policy.handSize()
-	return h.size < size-size/roomFraction && h.bytes <= p.policy.MaxBytes-p.policy.MaxBytes/roomFraction
 }
 
 func (p *Planner) read(now time.Time) *Call {
@@ -49,13 +47,13 @@ func (p *Planner) read(now time.Time) *Call {
 	h.compact()
 	request := &outbox.ReadRequest{
 		Destination: p.policy.Destination, InHand: make([]int64, len(h.entries)),
-		Limit: min(t.limit, p.policy.handSize()-h.size), MaxBytes: p.policy.MaxBytes - h.bytes,
+		Limit: min(t.limit, p.portion(p.handSize(), h.size)), MaxBytes: p.portion(p.maxBytes(), h.bytes),
 		FarEnd: p.breaker.isOpen() && p.breaker.wantsFreshProbe() && t.backlog && !t.farEndTried,
 	}
 	for i, e := range h.entries {
 		request.InHand[i] = e.Seq
 	}
-	t.wantRead, t.readLast, t.evictionsSeen = false, true, h.evictions
+	t.wantRead, t.readLast, t.evictionsSeen, t.readVoid = false, true, h.evictions, false
 	return &Call{Read: request, Timeout: t.reading.timeout(&p.policy)}
 }
 
@@ -81,7 +79,7 @@ func (p *Planner) didRead(now time.Time, request *outbox.ReadRequest, reply Repl
 	}
 	t.reading, t.lastRead, t.lastCount = setbacks{}, now, len(reply.Rows)
 	// The answer leaves out rows that have since been evicted, and their followers must not go without them.
-	if t.hand.evictions != t.evictionsSeen || !p.active() {
+	if t.hand.evictions != t.evictionsSeen || t.readVoid || !p.active() {
 		t.wantRead = true
 		return
 	}
@@ -109,7 +107,12 @@ func (p *Planner) didRead(now time.Time, request *outbox.ReadRequest, reply Repl
 	// A store may count text as up to twice its size.
 	cutByBytes := 2*bytes >= request.MaxBytes
 	t.backlog = cutByBytes || len(reply.Rows) == request.Limit
-	if t.limit = p.policy.handSize(); cutByBytes {
-		t.limit = 4*len(reply.Rows) + 16
+	switch {
+	case cutByBytes:
+		t.limit = readGrowth*len(reply.Rows) + firstLargeRead
+	case p.breaker.isOpen():
+		t.limit = firstRead
+	default:
+		t.limit = readGrowth*len(reply.Rows) + firstRead
 	}
 }

@@ -53,10 +53,12 @@ func (r *rig) settle() {
 		for _, lookup := range r.last.Lookups {
 			r.started = append(r.started, lookup.Attempt)
 		}
-		if r.last.Call == nil {
+		if len(r.last.Calls) == 0 {
 			return
 		}
-		r.Answered(r.now, r.answer(r.last.Call))
+		for _, call := range r.last.Calls {
+			r.Answered(r.now, call, r.answer(call))
+		}
 	}
 }
 

@@ -24,10 +24,10 @@ func (p *Planner) shed(now time.Time) {
 	if p.pace.expected(now)*int(slowTurnover/paceSpan) >= h.size {
 		return
 	}
-	depth := max(minRelease, p.policy.handSize()/(2*p.policy.Concurrency))
+	depth := max(minRelease, p.handSize()/(2*p.policy.Concurrency))
 	for _, e := range h.entries {
 		if key := e.key; e.phase <= sending && key.waiting[0] == e && key.held == 0 {
-			keep := keyPrefix(key, min(depth, p.policy.handSize()/roomFraction), p.policy.MaxBytes/roomFraction)
+			keep := keyPrefix(key, min(depth, p.handSize()/roomFraction), p.maxBytes()/roomFraction)
 			for _, follower := range key.waiting[keep:] {
 				t.park = append(t.park, follower.Seq)
 			}

@@ -41,8 +41,9 @@ func TestAMarkedMessageIsSentWhenTheRateLimitAllows(t *testing.T) {
 	r.enqueue("b1")
 	r.Glanced(outbox.Glance{Free: true})
 	for len(r.last.Sends) == 0 {
-		if r.last = r.Next(r.now); r.last.Call != nil {
-			r.Answered(r.now, r.answer(r.last.Call))
+		r.last = r.Next(r.now)
+		for _, call := range r.last.Calls {
+			r.Answered(r.now, call, r.answer(call))
 		}
 	}
 	if wait := r.last.WakeAt.Sub(r.now); len(r.last.Sends[0]) != 1 || wait < 0 || wait > 51*time.Millisecond {
@@ -69,19 +70,19 @@ func BenchmarkPlanner(b *testing.B) {
 					for _, attempts := range plan.Sends {
 						r.started = append(r.started, attempts...)
 					}
-					if again = plan.Call != nil; !again {
-						break
+					again = len(plan.Calls) > 0
+					for _, call := range plan.Calls {
+						standing := outbox.Standing{Now: r.now}
+						reply := Reply{
+							Acquisition: outbox.Acquisition{Standing: standing, Won: true},
+							Write:       outbox.WriteReply{Standing: standing, Verdict: outbox.Written},
+						}
+						for call.Read != nil && len(reply.Rows) < call.Read.Limit {
+							seq++
+							reply.Rows = append(reply.Rows, &outbox.Row{Message: outbox.Message{Seq: seq, Key: names[seq%int64(keys)]}})
+						}
+						r.Answered(r.now, call, reply)
 					}
-					standing := outbox.Standing{Now: r.now}
-					reply := Reply{
-						Acquisition: outbox.Acquisition{Standing: standing, Won: true},
-						Write:       outbox.WriteReply{Standing: standing, Verdict: outbox.Written},
-					}
-					for plan.Call.Read != nil && len(reply.Rows) < plan.Call.Read.Limit {
-						seq++
-						reply.Rows = append(reply.Rows, &outbox.Row{Message: outbox.Message{Seq: seq, Key: names[seq%int64(keys)]}})
-					}
-					r.Answered(r.now, reply)
 				}
 				r.Finished(r.now, r.started[0], Outcome{Verdict: Confirmed})
 				r.started = r.started[1:]

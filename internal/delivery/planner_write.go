@@ -39,12 +39,15 @@ type writer struct {
 	firstSent  time.Time
 	// refused says that the last write was stale, and its outcomes must be written again.
 	refused bool
-	writing setbacks
+	// failed says that a message has been judged, and not settled, since the last write was composed, and hiding that a
+	// read must not run beside that write.
+	failed, hiding bool
+	writing        setbacks
 }
 
 // mustWrite reports whether a read would see rows that the hand's state contradicts.
 func (w *writer) mustWrite() bool {
-	return w.unanswered != nil || w.refused || len(w.inherited)+len(w.park)+len(w.schedule) > 0
+	return w.writing.count > 0 || w.refused || len(w.inherited)+len(w.park)+len(w.schedule) > 0
 }
 
 // judged takes the update of an entry that has reached that phase.
@@ -52,7 +55,10 @@ func (p *Planner) judged(e *entry, update outbox.Update, now time.Time) {
 	t := p.term
 	e.update = update
 	t.resultBytes += len(update.Result.Body)
-	if e.holds || t.resultBytes >= p.policy.MaxBytes/8 {
+	t.failed = t.failed || !update.State.Settled()
+	// Under a backlog, what waits to be recorded takes the room of the next read.
+	fillsHand := t.hand.count[judged] >= p.handSize()/roomFraction || t.hand.bytesJudged >= p.maxBytes()/roomFraction
+	if e.holds || fillsHand || t.resultBytes >= p.maxBytes()/roomFraction {
 		t.recordBy = now
 	} else if t.hand.count[judged] == 1 {
 		t.recordBy = now.Add(linger)
@@ -128,6 +134,8 @@ func (p *Planner) compose(now time.Time, leaving bool) *outbox.WriteRequest {
 
 	t.wantRead = t.wantRead || t.wantWrite // what was asked for may be the waking of a message
 	t.park, t.schedule, t.wantWrite, t.refused, t.evictionsWritten = nil, nil, false, false, h.evictions
+	t.failed, t.hiding = false, hides(request)
+	t.readVoid = t.readVoid || t.hiding
 	p.pace.sinceWrite = 0
 	return request
 }
@@ -165,7 +173,8 @@ func (p *Planner) wrote(now time.Time, request *outbox.WriteRequest, reply Reply
 	}
 
 	if answer.Revision != t.revision {
-		t.revision, t.wantRead = answer.Revision, true
+		// A read beside this write may have come before the operator's.
+		t.revision, t.wantRead, t.readVoid, t.park, t.schedule = answer.Revision, true, true, nil, nil
 		t.hand.evictUnmarked()
 	}
 	if t.paused = answer.Paused; t.paused {

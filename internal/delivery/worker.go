@@ -14,6 +14,8 @@ const (
 	describeEvery = 10 * time.Second
 	// heartbeat is the longest that a healthy worker sleeps.
 	heartbeat = time.Second
+	// callsAtOnce is a read and a write.
+	callsAtOnce = 2
 )
 
 // worker drives one destination's Planner from one goroutine, with real clocks, a real store and a real destination.
@@ -27,6 +29,9 @@ type worker struct {
 	lastTurn atomic.Int64
 	born     time.Time
 	nudged   atomic.Bool
+	// crowd counts the engine's workers that are behind.
+	crowd  *atomic.Int64
+	behind bool
 
 	mu       sync.Mutex
 	finishes []finish
@@ -39,9 +44,9 @@ type finish struct {
 	outcome Outcome
 }
 
-func newWorker(route Route, store Store, source *sourceHealth, observer Observer) *worker {
+func newWorker(route Route, store Store, source *sourceHealth, crowd *atomic.Int64, observer Observer) *worker {
 	w := &worker{
-		policy: route.Policy, destination: route.Destination, store: store, source: source,
+		policy: route.Policy, destination: route.Destination, store: store, source: source, crowd: crowd,
 		born: time.Now(), signal: make(chan struct{}, 1),
 	}
 	w.planner = NewPlanner(route.Policy, w, observer)
@@ -84,14 +89,16 @@ func (w *worker) run(sends, calls context.Context) bool {
 	describing, stopDescribing := context.WithCancel(sends)
 	defer stopDescribing()
 	helpers.Go(func() { w.describe(describing) })
-	// One lasting goroutine makes the calls, since each new one would have to grow its stack through the driver.
-	toCall := make(chan *Call, 1)
+	// Lasting goroutines make the calls, since each new one would have to grow its stack through the driver.
+	toCall := make(chan *Call, callsAtOnce)
 	defer close(toCall)
-	helpers.Go(func() {
-		for call := range toCall {
-			w.makeCall(calls, call)
-		}
-	})
+	for range callsAtOnce {
+		helpers.Go(func() {
+			for call := range toCall {
+				w.makeCall(calls, call)
+			}
+		})
+	}
 
 	timer := time.NewTimer(heartbeat)
 	defer timer.Stop()
@@ -117,12 +124,13 @@ func (w *worker) run(sends, calls context.Context) bool {
 		clear(finishes)
 		spare = finishes
 
+		w.joinCrowd()
 		plan := w.planner.Next(now)
 		if plan.Done {
 			return true
 		}
-		if plan.Call != nil {
-			toCall <- plan.Call
+		for _, call := range plan.Calls {
+			toCall <- call
 		}
 		for _, attempts := range plan.Sends {
 			w.destination.Send(sends, attempts)
@@ -150,12 +158,23 @@ func (w *worker) run(sends, calls context.Context) bool {
 	}
 }
 
+func (w *worker) joinCrowd() {
+	if behind := w.planner.Behind(); behind != w.behind {
+		if w.behind = behind; behind {
+			w.crowd.Add(1)
+		} else {
+			w.crowd.Add(-1)
+		}
+	}
+	w.planner.Crowded(int(w.crowd.Load()))
+}
+
 func (w *worker) makeCall(ctx context.Context, call *Call) {
 	ctx, cancel := context.WithTimeout(ctx, call.Timeout)
 	defer cancel()
 	reply := call.Do(ctx, w.store)
 	w.source.note(w.policy.Destination, call.kind(), reply.Err)
-	w.post(func(now time.Time) { w.planner.Answered(now, reply) })
+	w.post(func(now time.Time) { w.planner.Answered(now, call, reply) })
 }
 
 func (w *worker) lookUp(ctx context.Context, lookup Lookup) {

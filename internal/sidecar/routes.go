@@ -13,11 +13,8 @@ import (
 	"github.com/relay/relay/internal/outbox"
 )
 
-// The payloads in hand share one budget, of which no destination gets less than the floor.
-const (
-	payloadBudget = 16 << 20
-	payloadFloor  = 2 << 20
-)
+// payloadBudget is shared by the destinations that have a backlog.
+const payloadBudget = 32 << 20
 
 func (s *Sidecar) newRoutes(problems *config.Problems) (routes []delivery.Route) {
 	for _, name := range slices.Sorted(maps.Keys(s.config.Destinations)) {
@@ -49,7 +46,7 @@ func (s *Sidecar) newDestination(settings *config.Destination, problems *config.
 func (s *Sidecar) policy(d *config.Destination) delivery.Policy {
 	return delivery.Policy{
 		Destination: d.Name, Relay: s.name, Lease: s.config.Lease, PollMin: s.config.Poll.Min, PollMax: s.config.Poll.Max,
-		MaxBytes: max(payloadBudget/len(s.config.Destinations), payloadFloor),
+		MaxBytes: payloadBudget,
 		Timeout:  d.Timeout, SettleTime: d.SettleTime, Concurrency: d.Concurrency, RateLimit: d.RateLimit,
 		Retry: delivery.Retry{
 			MaxAttempts: d.Retry.MaxAttempts, Initial: d.Retry.Initial, Max: d.Retry.Max, MaxAge: d.Retry.MaxAge,

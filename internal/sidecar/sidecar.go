@@ -63,8 +63,8 @@ func New(cfg *config.Config, log *slog.Logger) (*Sidecar, error) {
 	problems := cfg.Check(usedSettings...)
 	s := &Sidecar{config: cfg, log: log, name: relayName(cfg.Name), metrics: telemetry.NewMetrics()}
 	if s.db = OpenSource(cfg, problems); s.db != nil {
-		s.db.SetMaxOpenConns(len(cfg.Destinations) + spareConns)
-		s.db.SetMaxIdleConns(len(cfg.Destinations) + spareConns)
+		s.db.SetMaxOpenConns(len(cfg.Destinations) + delivery.MaxOverlapping + spareConns)
+		s.db.SetMaxIdleConns(len(cfg.Destinations) + delivery.MaxOverlapping + spareConns)
 		s.store = outbox.NewStore(s.db, cfg.Schema)
 		s.sideDB = OpenSource(cfg, problems)
 	}

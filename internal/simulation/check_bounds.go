@@ -26,9 +26,7 @@ func (w *worker) checkPlan(plan *delivery.Plan, now time.Time) {
 	if w.now-u.second > time.Second {
 		u.second, u.turns, u.calls, u.outcomes = w.now, 0, 0, 0
 	}
-	if u.turns++; plan.Call != nil {
-		u.calls++
-	}
+	u.turns, u.calls = u.turns+1, u.calls+len(plan.Calls)
 	allowed := 80 + 8*u.outcomes + 4*len(w.to.queue.rows)
 	if u.calls > allowed || u.turns > 10*allowed || !plan.WakeAt.IsZero() && !plan.WakeAt.After(now) {
 		broken(bounded, "%s is in a busy loop: %d turns and %d calls in a second, for %d outcomes", w, u.turns, u.calls, u.outcomes)

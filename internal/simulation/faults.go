@@ -19,7 +19,7 @@ func (w *world) repeat(gap time.Duration, do func()) {
 func (w *world) fault() {
 	d := oneOf(w.timeline, w.destinations...)
 	span := w.between(0, oneOf(w.timeline, w.lease/2, 2*w.lease, 5*w.lease))
-	switch w.IntN(12) {
+	switch w.IntN(13) {
 	case 0, 1:
 		d.goDown(oneOf(w.timeline, failures...), span)
 	case 2:
@@ -30,6 +30,11 @@ func (w *world) fault() {
 		d.unfitUntil = w.now + span
 	case 4:
 		d.change()
+	case 5:
+		for _, r := range w.running {
+			r.crowd = oneOf(w.timeline, 1, 2, 3, 50)
+			w.logf("%s has %d destinations behind", r.name, r.crowd)
+		}
 	default:
 		if len(w.running) > 0 {
 			w.victim(d).suffer(span)

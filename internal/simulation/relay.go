@@ -22,6 +22,8 @@ type relay struct {
 
 	frozenUntil, cutOffUntil time.Duration
 	stopping, exited         bool
+	// crowd is how many destinations it takes to be behind.
+	crowd int
 }
 
 func (w *world) startRelay() {

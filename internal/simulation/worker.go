@@ -45,14 +45,15 @@ func (w *worker) turn() {
 		return
 	}
 	w.describe()
+	w.planner.Crowded(w.crowd)
 	now := w.clock()
 	plan := w.planner.Next(now)
 	w.checkPlan(&plan, now)
 	if w.done = plan.Done; w.done && !slices.ContainsFunc(w.workers, func(other *worker) bool { return !other.done }) {
 		w.exit()
 	}
-	if plan.Call != nil {
-		w.call(plan.Call)
+	for _, call := range plan.Calls {
+		w.call(call)
 	}
 	for _, attempts := range plan.Sends {
 		w.send(attempts)
@@ -97,7 +98,7 @@ func (w *worker) call(call *delivery.Call) {
 				if reply.Err != nil {
 					w.logf("%s gives up a call", w)
 				}
-				w.planner.Answered(w.clock(), reply)
+				w.planner.Answered(w.clock(), call, reply)
 				w.turn()
 			}
 		})

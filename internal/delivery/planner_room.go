@@ -1,0 +1,36 @@
+package delivery
+
+const (
+	// roomFraction is the part of the hand that must be free for a read to be worth leaving out the rest.
+	roomFraction = 8
+	// A message is read, marked, sent and recorded. Reads of this part of the hand give each stage something to do.
+	stages = 4
+	// smallestShare bounds how far a crowd shrinks a hand, since calls for few rows cost the source the most.
+	smallestShare = 32
+)
+
+// Behind reports whether the destination has a backlog that it is working off.
+func (p *Planner) Behind() bool {
+	return p.term != nil && p.term.backlog && p.active() && !p.breaker.isOpen()
+}
+
+// Crowded takes the number of the relay's destinations that are Behind. They share the memory of one.
+func (p *Planner) Crowded(behind int) { p.crowd = behind }
+
+func (p *Planner) shareOf(whole int) int { return max(whole/min(max(p.crowd, 1), smallestShare), 1) }
+
+func (p *Planner) handSize() int { return p.shareOf(p.policy.handSize()) }
+func (p *Planner) maxBytes() int { return p.shareOf(p.policy.MaxBytes) }
+
+// portion is how much of the hand's room one read may take.
+func (p *Planner) portion(capacity, used int) int {
+	if p.crowd > MaxOverlapping {
+		return capacity - used
+	}
+	return min(capacity-used, (capacity+stages-1)/stages)
+}
+
+func (p *Planner) hasRoom() bool {
+	h, size, bytes := &p.term.hand, p.handSize(), p.maxBytes()
+	return h.size < size-size/roomFraction && h.bytes <= bytes-max(bytes/roomFraction, 1)
+}
