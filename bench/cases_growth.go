@@ -47,7 +47,7 @@ func growthCases(n int) []benchCase {
 			beside("50× kept", &relay{before: keep(5 * million)}),
 			beside("10× scheduled", &relay{before: waiting(million, "destination, deliver_at", "'d0', now() + interval '1 day'")}),
 			beside("10× parked", &relay{before: waiting(million, "destination, ordering_key, lane, state",
-				"'d0', 'stuck' || n % 100, 2, CASE WHEN n <= 100 THEN 'dead' ELSE 'pending' END")}),
+				"'d0', 'k' || n % 100 * 10 || '-stuck', 2, CASE WHEN n <= 100 THEN 'dead' ELSE 'pending' END")}),
 			beside("10× for a dead one", &relay{before: waiting(million, "destination", "'down'"), settings: deadDestination}),
 			beside("50 destinations", &relay{destinations: 50}),
 			beside("vacuum held back", &relay{before: holdVacuum}),

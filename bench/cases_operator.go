@@ -10,10 +10,12 @@ import (
 	"time"
 )
 
+const adminToken = "a-token-for-the-benchmark-alone"
+
 // operatorCases times what an operator waits for, in one large outbox.
 func operatorCases(n int) []benchCase {
 	return []benchCase{{"width: operators", "ms in all", []side{{"relay", func(ctx context.Context, l *lab) (figure, error) {
-		r := &relay{before: keep(50 * n)}
+		r := &relay{before: keep(50 * n), settings: "admin: {token: " + adminToken + "}"}
 		stuck := waiting(n*2/5, "destination, ordering_key, lane, state, attempts, last_error", "'d0', 's' || n, 2, 'dead', 1, 'HTTP 400'")
 		if err := r.prepare(ctx, l, standard(0), endpoint{kindHTTP, nowhere}); err != nil {
 			return figure{}, err

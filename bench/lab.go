@@ -46,7 +46,7 @@ func newLab(ctx context.Context) (*lab, error) {
 	if output, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build the relay: %w: %s", err, output)
 	}
-	l.cluster, err = testdb.StartCluster("fsync=on", "max_connections=1200", "shared_buffers=1GB", "max_wal_size=8GB")
+	l.cluster, err = testdb.StartCluster("fsync=on", "max_connections=1200", "shared_buffers=1GB", "min_wal_size=2GB", "max_wal_size=8GB")
 	if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,6 @@ type contender interface {
 	ordered() bool
 }
 
-const adminToken = "a-token-for-the-benchmark-alone"
-
 // relay is the shipped binary, with default settings but for those given.
 type relay struct {
 	concurrency int
@@ -72,8 +70,7 @@ func (r *relay) configure(ctx context.Context, l *lab, to endpoint) error {
 	_ = free.Close()
 
 	var yaml strings.Builder
-	fmt.Fprintf(&yaml, "database: %q\nlisten: %s\nadmin: {token: %s}\ndestinations:\n",
-		cmp.Or(r.database, l.source.address), r.listen, adminToken)
+	fmt.Fprintf(&yaml, "database: %q\nlisten: %s\ndestinations:\n", cmp.Or(r.database, l.source.address), r.listen)
 	for i := range max(r.destinations, 1) {
 		fmt.Fprintf(&yaml, "  d%d:\n    %s\n", i, fmt.Sprintf(map[string]string{
 			kindHTTP: "http: {url: %q}\n    dedup_window: 24h",

@@ -59,6 +59,17 @@ func (s SeqSet) All() iter.Seq[int64] {
 	}
 }
 
+// bounds returns the first number of each run, and the one after its last.
+func (s SeqSet) bounds() []int64 {
+	bounds := make([]int64, len(s))
+	var seq int64
+	for i, distance := range s {
+		seq += distance
+		bounds[i] = seq
+	}
+	return bounds
+}
+
 // Suspicion puts one message in doubt.
 type Suspicion struct {
 	Seq      int64

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/relay/relay/internal/dialect"
@@ -34,7 +35,7 @@ func (s *Store) Read(ctx context.Context, request ReadRequest) ([]*Row, error) {
 		}
 		var row Row
 		columns := row.columns()
-		args := []any{request.Destination, jsonArray(request.InHand), request.Limit, request.MaxBytes, from, to}
+		args := []any{request.Destination, s.inHand(request.InHand), request.Limit, request.MaxBytes, from, to}
 		return s.each(ctx, conn, "read", args, func(rows *sql.Rows) error {
 			if err := rows.Scan(columns...); err != nil {
 				return err
@@ -47,6 +48,14 @@ func (s *Store) Read(ctx context.Context, request ReadRequest) ([]*Row, error) {
 		return nil, err
 	}
 	return found, nil
+}
+
+// inHand returns the rows to leave out, as the query "read" takes them.
+func (s *Store) inHand(seqs []int64) any {
+	if s.db.Engine == dialect.Postgres {
+		return NewSeqSet(slices.Clone(seqs)).bounds()
+	}
+	return jsonArray(seqs)
 }
 
 // columns returns where the columns of the query "read" go.

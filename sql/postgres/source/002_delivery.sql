@@ -21,12 +21,32 @@ CREATE TABLE IF NOT EXISTS {schema}.destinations (
 ) WITH (fillfactor = 20);
 
 -- The statistics of a queue are nearly always stale, and a plan made while it was empty must still suit a million rows.
--- So these routines leave the planner one choice: they rule out scans and sorts, and write "x BETWEEN y AND y" where
--- "x = y" would let another index, or another order of joining, look as good.
+-- So these routines leave the planner one choice: they rule out scans and sorts, and write "x BETWEEN y AND y" or
+-- "x = ANY (ARRAY[y])" where "x = y" would let another index, or another order of joining, look as good.
 
--- The oldest ready messages of a destination, from one snapshot.
+-- The keys of a destination that have a parked message, or NULL if there are more than p_most. There are usually few,
+-- and then listing them is cheaper than asking about each message.
+CREATE OR REPLACE FUNCTION {schema}.parked_keys(p_destination text, p_most integer) RETURNS text[]
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan
+AS $$
+BEGIN
+    RETURN (
+        WITH RECURSIVE walk (key, found) AS (
+            SELECT '' COLLATE "C", 0
+            UNION ALL
+            SELECT (SELECT p.ordering_key FROM {schema}.messages p
+                    WHERE p.lane = 2 AND p.destination = p_destination AND p.ordering_key > walk.key
+                    ORDER BY p.ordering_key LIMIT 1), walk.found + 1
+            FROM walk WHERE walk.key IS NOT NULL AND walk.found <= p_most)
+        SELECT coalesce(array_agg(key) FILTER (WHERE key <> ''), '{}') FROM walk HAVING bool_or(key IS NULL));
+END $$;
+
+-- The oldest ready messages of a destination, from one snapshot. p_in_hand holds runs of numbers in rising order, each as
+-- its first and the one after its last. The last run, which under a backlog is most of the hand, is not even scanned.
 CREATE OR REPLACE FUNCTION {schema}.read_ready(
-    p_destination text, p_in_hand json, p_limit integer, p_max_bytes bigint, p_from bigint, p_to bigint)
+    p_destination text, p_in_hand bigint[], p_limit integer, p_max_bytes bigint, p_from bigint, p_to bigint)
 RETURNS TABLE (
     seq bigint, hold integer, message_id text, ordering_key text, type text, headers text, payload text,
     payload_bytes bytea, created_at timestamptz, state text, attempts integer, forgiven integer, retrying_ms bigint,
@@ -37,11 +57,13 @@ SET jit = off SET plan_cache_mode = force_generic_plan SET work_mem = '16MB'
 AS $$
 #variable_conflict use_column
 DECLARE
-    any_parked boolean := EXISTS (SELECT FROM {schema}.messages WHERE lane = 2 AND destination = p_destination);
+    parked     text[] := {schema}.parked_keys(p_destination, p_limit / 8);
+    before_run bigint := least(p_to, coalesce(p_in_hand[cardinality(p_in_hand) - 1], 0) - 1);
+    after_run  bigint := greatest(p_from, p_in_hand[cardinality(p_in_hand)]);
 BEGIN
     RETURN QUERY
-    SELECT seq, blocked::integer, message_id::text, ordering_key::text, type::text,
-           CASE WHEN NOT blocked THEN headers::text END,
+    SELECT seq, blocked::integer, message_id, ordering_key, type,
+           CASE WHEN NOT blocked THEN headers END,
            CASE WHEN NOT blocked THEN payload END,
            CASE WHEN NOT blocked THEN payload_bytes END,
            created_at, state, attempts, coalesce(forgiven, 0), retrying_ms, doubt_since, resend_until, quiet_at,
@@ -53,15 +75,21 @@ BEGIN
             SELECT m.*,
                    coalesce(octet_length(m.payload), octet_length(m.payload_bytes))
                        + coalesce(octet_length(m.headers), 0) + coalesce(octet_length(m.history), 0) AS size,
-                   any_parked AND coalesce(m.seq > (
+                   (parked IS NULL OR m.ordering_key IN (SELECT unnest(parked))) IS TRUE AND coalesce(m.seq > (
                        SELECT p.seq FROM {schema}.messages p
                        WHERE p.lane = 2 AND p.destination = p_destination
                          AND p.ordering_key BETWEEN m.ordering_key AND m.ordering_key
                        ORDER BY p.ordering_key, p.seq LIMIT 1), false) AS blocked
-            FROM {schema}.messages m
-            WHERE m.destination BETWEEN p_destination AND p_destination AND m.seq BETWEEN p_from AND p_to
-              AND m.lane = 0 AND (m.deliver_at IS NULL OR m.deliver_at <= m.created_at)
-              AND m.seq NOT IN (SELECT value::bigint FROM json_array_elements_text(p_in_hand))
+            FROM ((SELECT * FROM {schema}.messages
+                   WHERE destination = ANY (ARRAY[p_destination]) AND seq BETWEEN p_from AND before_run
+                     AND lane = 0 AND (deliver_at IS NULL OR deliver_at <= created_at)
+                     AND width_bucket(seq, p_in_hand) % 2 = 0
+                   ORDER BY destination, seq)
+                  UNION ALL
+                  (SELECT * FROM {schema}.messages
+                   WHERE destination = ANY (ARRAY[p_destination]) AND seq BETWEEN after_run AND p_to
+                     AND lane = 0 AND (deliver_at IS NULL OR deliver_at <= created_at)
+                   ORDER BY destination, seq)) m
             ORDER BY m.destination, m.seq
             LIMIT p_limit
         ) oldest
@@ -106,7 +134,8 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET e
 SET jit = off SET plan_cache_mode = force_generic_plan SET work_mem = '16MB'
 AS $$
 DECLARE
-    v_now timestamptz := clock_timestamp();
+    v_now  timestamptz := clock_timestamp();
+    parked text[];
 BEGIN
     IF p_suspicions::text <> '[]' THEN
         UPDATE {schema}.messages m
@@ -140,7 +169,8 @@ BEGIN
         WHERE seq = ANY (ARRAY(SELECT value::bigint FROM json_array_elements_text(p_park)));
     END IF;
 
-    IF p_release::text <> '[]' AND EXISTS (SELECT FROM {schema}.messages WHERE lane = 2 AND destination = p_destination) THEN
+    parked := CASE WHEN p_release::text = '[]' THEN '{}' ELSE {schema}.parked_keys(p_destination, json_array_length(p_release) / 4) END;
+    IF parked IS DISTINCT FROM '{}' THEN
         UPDATE {schema}.messages SET lane = 0
         WHERE seq = ANY (ARRAY(
             SELECT follower.seq
@@ -150,7 +180,8 @@ BEGIN
                   AND p.ordering_key BETWEEN leader.ordering_key AND leader.ordering_key
                   AND p.wake_at IS NULL AND p.state IN ('pending', 'retrying')
                 ORDER BY p.ordering_key, p.seq LIMIT p_release_each) follower
-            WHERE leader.seq = ANY (ARRAY(SELECT value::bigint FROM json_array_elements_text(p_release)))));
+            WHERE leader.seq = ANY (ARRAY(SELECT value::bigint FROM json_array_elements_text(p_release)))
+              AND (parked IS NULL OR leader.ordering_key IN (SELECT unnest(parked)))));
     END IF;
 
     IF p_results::text <> '[]' THEN
