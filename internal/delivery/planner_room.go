@@ -2,7 +2,8 @@ package delivery
 
 const (
 	// roomFraction is the part of the hand that must be free for a read to be worth leaving out the rest.
-	roomFraction = 8
+	// In a crowd, where hands are small, it is crowdedFraction.
+	roomFraction, crowdedFraction = 8, 2
 	// A message is read, marked, sent and recorded. Reads of this part of the hand give each stage something to do.
 	stages = 4
 	// smallestShare bounds how far a crowd shrinks a hand, since calls for few rows cost the source the most.
@@ -30,7 +31,21 @@ func (p *Planner) portion(capacity, used int) int {
 	return min(capacity-used, (capacity+stages-1)/stages)
 }
 
+// worthACall is the part of the hand that makes a read or a write worth its cost.
+func (p *Planner) worthACall(capacity int) int {
+	if p.crowd > MaxOverlapping {
+		return max(capacity/crowdedFraction, 1)
+	}
+	return max(capacity/roomFraction, 1)
+}
+
+// judgedFillHand reports whether what waits to be recorded takes the room of a read.
+func (p *Planner) judgedFillHand() bool {
+	h := &p.term.hand
+	return h.count[judged] >= p.worthACall(p.handSize()) || h.bytesJudged >= p.worthACall(p.maxBytes())
+}
+
 func (p *Planner) hasRoom() bool {
 	h, size, bytes := &p.term.hand, p.handSize(), p.maxBytes()
-	return h.size < size-size/roomFraction && h.bytes <= bytes-max(bytes/roomFraction, 1)
+	return size-h.size >= p.worthACall(size) && bytes-h.bytes >= p.worthACall(bytes)
 }

@@ -8,7 +8,8 @@ import (
 
 const (
 	// linger is how long an outcome that holds nothing back waits for others to share its write.
-	linger = 20 * time.Millisecond
+	// It waits that long for each destination in a crowd, up to mostLingers, since each then has a part of the rate.
+	linger, mostLingers = 20 * time.Millisecond, 10
 	// Bounds of how many followers of one key are released at once.
 	minRelease, maxRelease = 32, 1000
 )
@@ -56,12 +57,10 @@ func (p *Planner) judged(e *entry, update outbox.Update, now time.Time) {
 	e.update = update
 	t.resultBytes += len(update.Result.Body)
 	t.failed = t.failed || !update.State.Settled()
-	// Under a backlog, what waits to be recorded takes the room of the next read.
-	fillsHand := t.hand.count[judged] >= p.handSize()/roomFraction || t.hand.bytesJudged >= p.maxBytes()/roomFraction
-	if e.holds || fillsHand || t.resultBytes >= p.maxBytes()/roomFraction {
+	if e.holds || p.judgedFillHand() || t.resultBytes >= p.maxBytes()/roomFraction {
 		t.recordBy = now
 	} else if t.hand.count[judged] == 1 {
-		t.recordBy = now.Add(linger)
+		t.recordBy = now.Add(linger * time.Duration(min(max(p.crowd, 1), mostLingers)))
 	}
 }
 

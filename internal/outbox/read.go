@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/relay/relay/internal/dialect"
 )
@@ -77,6 +78,11 @@ type payloadScanner struct {
 
 func (s payloadScanner) Scan(value any) error {
 	if value == nil && s.binary {
+		return nil
+	}
+	if text, ok := value.(string); ok {
+		// A message never changes, so it can share the string's bytes.
+		s.into.Payload, s.into.Binary = unsafe.Slice(unsafe.StringData(text), len(text)), s.binary
 		return nil
 	}
 	var payload sql.Null[[]byte]

@@ -22,11 +22,18 @@ import (
 )
 
 const (
-	// spareConns is what delivery needs beyond one connection per destination: the poll, and checks of the schema.
+	// spareConns is for the poll, and checks of the schema.
 	spareConns = 3
+	// Destinations have a connection each, up to ownConns. Further ones share, since calls are short, and more of them
+	// at once would only slow the source.
+	ownConns, destinationsPerConn = 4, 8
 	// sideConns serves the console, the gauges, and retention with its leases.
 	sideConns = web.Connections + 4
 )
+
+func deliveryConns(destinations int) int {
+	return min(destinations, ownConns+destinations/destinationsPerConn) + delivery.MaxOverlapping + spareConns
+}
 
 var usedSettings = []string{
 	"database", "name", "listen", "lease", "shutdown_timeout", "poll", "retention", "operation_retention", "admin",
@@ -63,8 +70,8 @@ func New(cfg *config.Config, log *slog.Logger) (*Sidecar, error) {
 	problems := cfg.Check(usedSettings...)
 	s := &Sidecar{config: cfg, log: log, name: relayName(cfg.Name), metrics: telemetry.NewMetrics()}
 	if s.db = OpenSource(cfg, problems); s.db != nil {
-		s.db.SetMaxOpenConns(len(cfg.Destinations) + delivery.MaxOverlapping + spareConns)
-		s.db.SetMaxIdleConns(len(cfg.Destinations) + delivery.MaxOverlapping + spareConns)
+		s.db.SetMaxOpenConns(deliveryConns(len(cfg.Destinations)))
+		s.db.SetMaxIdleConns(deliveryConns(len(cfg.Destinations)))
 		s.store = outbox.NewStore(s.db, cfg.Schema)
 		s.sideDB = OpenSource(cfg, problems)
 	}
