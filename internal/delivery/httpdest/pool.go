@@ -3,41 +3,16 @@ package httpdest
 import (
 	"context"
 	"crypto/tls"
-	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 )
-
-const (
-	// bufferSize holds a usual request or answer. Larger bodies bypass it.
-	bufferSize     = 2 << 10
-	maxHeaderBytes = 256 << 10
-)
-
-// newTransport takes the proxy from the environment, which never applies to loopback.
-func newTransport(to address, tlsConfig *tls.Config) *http.Transport {
-	proxy, err := httpproxy.FromEnvironment().ProxyFunc()(to.sample)
-	return &http.Transport{
-		Proxy:                  func(*http.Request) (*url.URL, error) { return proxy, err },
-		TLSClientConfig:        tlsConfig.Clone(),
-		ForceAttemptHTTP2:      true,
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: maxHeaderBytes,
-		ReadBufferSize:         bufferSize,
-		WriteBufferSize:        bufferSize,
-	}
-}
 
 // pool keeps the connections to one origin. It stands in for http.Transport's own pool, which resends requests when it
-// sees fit and hides the moment between connecting and sending. An http.ClientConn sends once, and only when told to.
+// sees fit and hides the moment between connecting and sending.
 type pool struct {
-	transport        *http.Transport
-	scheme, hostPort string
-	idleLimit        time.Duration
+	dialer    *dialer
+	idleLimit time.Duration
 
 	mu sync.Mutex
 	// spare is a stack, so that a few connections stay busy and the rest time out.
@@ -48,14 +23,14 @@ type pool struct {
 
 // conn carries one request at a time on HTTP/1, and many on HTTP/2. The pool's lock guards its fields.
 type conn struct {
-	*http.ClientConn
+	carrier
 	users           int
 	listed, retired bool
 	idleSince       time.Time
 }
 
 func newPool(to address, tlsConfig *tls.Config, idleLimit time.Duration) *pool {
-	return &pool{transport: newTransport(to, tlsConfig), scheme: to.sample.Scheme, hostPort: to.hostPort(), idleLimit: idleLimit}
+	return &pool{dialer: newDialer(to, tlsConfig), idleLimit: idleLimit}
 }
 
 // acquire returns a connection with room reserved for one request. The caller must release it.
@@ -65,7 +40,7 @@ func (p *pool) acquire(ctx context.Context) (*conn, error) {
 	if c != nil {
 		return c, nil
 	}
-	opened, err := p.transport.NewClientConn(ctx, p.scheme, p.hostPort)
+	opened, err := p.dialer.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +48,7 @@ func (p *pool) acquire(ctx context.Context) (*conn, error) {
 		_ = opened.Close()
 		return nil, err
 	}
-	c = &conn{ClientConn: opened, users: 1}
+	c = &conn{carrier: opened, users: 1}
 	if c.Available() > 0 {
 		p.mu.Lock()
 		defer p.mu.Unlock()
