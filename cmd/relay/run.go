@@ -12,7 +12,7 @@ import (
 func init() { commands = append(commands, runCommand) }
 
 // gcPercent trades a little processor time for the small footprint that a sidecar should have.
-const gcPercent = 50
+const gcPercent = 75
 
 func runCommand(a *app) *cobra.Command {
 	return &cobra.Command{

@@ -28,11 +28,11 @@ type entry struct {
 	phase phase
 	// mark is set from marking on. An entry that has none is not safe from operators.
 	mark *markGroup
-	// trial is the attempt under way or just finished, and batch the transaction that it shares.
-	trial trial
+	// trial is the attempt that has not yet been judged, and batch the transaction that it shares.
+	trial *trial
 	batch *batch
 	// update is set once the entry is judged.
-	update outbox.Update
+	update *outbox.Update
 	// holds says that the key waits until the entry has left the hand.
 	holds bool
 }

@@ -42,7 +42,7 @@ func (p *Planner) acquired(now time.Time, reply Reply) {
 		epoch: won.Epoch, revision: won.Revision, paused: won.Paused, hand: newHand(),
 		renewAt: p.calledAt.Add(p.policy.Lease / renewalsPerLease),
 		yieldAt: now.Add(leasesBeforeYield * p.policy.Lease),
-		reader:  reader{wantRead: true, limit: firstRead},
+		reader:  reader{wantRead: true},
 		writer:  writer{wantWrite: true, inherited: won.Marks.Suspicions()},
 	}
 	if p.unfit.Reason != "" && p.unfit.Since.IsZero() {

@@ -48,8 +48,9 @@ func (p *Planner) mark(now time.Time) bool {
 		return false
 	}
 	free, ahead := p.freeSlots(now), p.lookahead(now)
-	// Marks come in large portions: not before the sender is about to run dry.
-	slotsIdle, runningLow := h.unmarkedHeads && len(h.sendable) < free, t.markable && h.unsent() < (ahead+1)/2
+	// Marks come in large portions: not before the sender is about to run dry, or lacks a whole batch.
+	low := max((ahead+1)/2, min(ahead, p.judge.traits.BatchSize))
+	slotsIdle, runningLow := h.unmarkedHeads && len(h.sendable) < free, t.markable && h.unsent() < low
 	if !slotsIdle && !runningLow {
 		return false
 	}

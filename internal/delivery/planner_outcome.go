@@ -57,7 +57,7 @@ func (p *Planner) judgeRun(key *keyQueue, now time.Time) {
 		} else {
 			probeFailed = p.weigh(e, now) || probeFailed
 		}
-		update := p.judge.afterAttempt(e.Row, e.trial, now)
+		update := p.judge.afterAttempt(e.Row, *e.trial, now)
 		// Only a confirmation that a repeat would meet again lets the key go on before it is recorded.
 		h.takeFirst(key, judged, update.State != outbox.Delivered || e.trial.traits.Window == outbox.NoWindow)
 		p.judged(e, update, now)
@@ -80,7 +80,7 @@ func settles(verdict Verdict) bool { return verdict == Confirmed || verdict == R
 // weigh tells the breaker of an attempt, and sets whether the attempt is charged to its message.
 // It reports whether the attempt was a probe that failed.
 func (p *Planner) weigh(e *entry, now time.Time) (probeFailed bool) {
-	b, t := &p.breaker, &e.trial
+	b, t := &p.breaker, e.trial
 	isProbe := b.isOpen() && e == p.term.probe
 	switch t.Verdict {
 	case Confirmed, Rejected:
@@ -110,7 +110,7 @@ func (p *Planner) weigh(e *entry, now time.Time) (probeFailed bool) {
 
 // failureOf describes a failed attempt to the breaker.
 func (p *Planner) failureOf(e *entry, now time.Time) failure {
-	t, clock := &e.trial, p.judge.clock
+	t, clock := e.trial, p.judge.clock
 	ifCharged := e.Progress
 	ifCharged.Attempts++
 	ifCharged.Retrying += t.took(now)

@@ -12,9 +12,11 @@ const (
 	// Under heavy traffic each read and its write cost the source more than the rows in them, at its producers' expense.
 	// So the gap is one PollMin for every rowsPerGap that the last read found, up to busiestGaps.
 	rowsPerGap, busiestGaps = 4, 8
-	// A read takes readGrowth times what the last one found, and firstRead more, or firstLargeRead if bytes ended it.
-	// So destinations that fall behind at the same moment learn of each other before they fill their hands.
-	readGrowth, firstRead, firstLargeRead = 4, 256, 16
+	// A read takes readGrowth times what the last one found, beyond the smallest share of a hand. So destinations that
+	// fall behind at the same moment learn of each other before they fill their hands.
+	readGrowth = 4
+	// spareRows is what a read takes beyond that while messages are so large that the limit on bytes ends each one.
+	spareRows = 16
 )
 
 // reader is the part of a term that concerns reading.
@@ -23,10 +25,10 @@ type reader struct {
 	// backlog says that the last read left rows behind.
 	backlog  bool
 	readLast bool
-	// limit is the most rows that the next read may take.
-	limit             int
-	lastRead, lastRow time.Time
-	lastCount         int
+	// large says that the limit on bytes ended it.
+	large                bool
+	lastRead, lastRow    time.Time
+	lastCount, lastBytes int
 	// behind says that the last rows read were old, so that more may be waiting to be released.
 	behind bool
 	// evictionsSeen is the hand's count when the last read began.
@@ -45,9 +47,10 @@ func (p *Planner) read(now time.Time) *Call {
 		return nil
 	}
 	h.compact()
+	rows, bytes := p.readLimits()
 	request := &outbox.ReadRequest{
 		Destination: p.policy.Destination, InHand: make([]int64, len(h.entries)),
-		Limit: min(t.limit, p.portion(p.handSize(), h.size)), MaxBytes: p.portion(p.maxBytes(), h.bytes),
+		Limit: min(rows, p.portion(p.handSize(), h.size)), MaxBytes: min(bytes, p.portion(p.maxBytes(), h.bytes)),
 		FarEnd: p.breaker.isOpen() && p.breaker.wantsFreshProbe() && t.backlog && !t.farEndTried,
 	}
 	for i, e := range h.entries {
@@ -55,6 +58,18 @@ func (p *Planner) read(now time.Time) *Call {
 	}
 	t.wantRead, t.readLast, t.evictionsSeen, t.readVoid = false, true, h.evictions, false
 	return &Call{Read: request, Timeout: t.reading.timeout(&p.policy)}
+}
+
+func (p *Planner) readLimits() (rows, bytes int) {
+	t := p.term
+	rows, bytes = max(p.policy.handSize()/smallestShare, spareRows), p.policy.MaxBytes/smallestShare+1
+	if t.large {
+		rows = spareRows
+	}
+	if p.breaker.isOpen() {
+		return rows, bytes // only probes are sent
+	}
+	return rows + readGrowth*t.lastCount, bytes + readGrowth*t.lastBytes
 }
 
 // wantsRead polls by itself while there is traffic. Once the gap has grown to PollMax, the shared poll takes over.
@@ -105,14 +120,6 @@ func (p *Planner) didRead(now time.Time, request *outbox.ReadRequest, reply Repl
 		return
 	}
 	// A store may count text as up to twice its size.
-	cutByBytes := 2*bytes >= request.MaxBytes
-	t.backlog = cutByBytes || len(reply.Rows) == request.Limit
-	switch {
-	case cutByBytes:
-		t.limit = readGrowth*len(reply.Rows) + firstLargeRead
-	case p.breaker.isOpen():
-		t.limit = firstRead
-	default:
-		t.limit = readGrowth*len(reply.Rows) + firstRead
-	}
+	t.large, t.lastBytes = 2*bytes >= request.MaxBytes, bytes
+	t.backlog = t.large || len(reply.Rows) == request.Limit
 }

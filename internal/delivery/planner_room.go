@@ -10,9 +10,11 @@ const (
 	smallestShare = 32
 )
 
-// Behind reports whether the destination has a backlog that it is working off.
+// Behind reports whether the destination is working off a backlog, or holds more than the smallest share.
 func (p *Planner) Behind() bool {
-	return p.term != nil && p.term.backlog && p.active() && !p.breaker.isOpen()
+	t := p.term
+	return t != nil && (t.backlog && p.active() && !p.breaker.isOpen() ||
+		t.hand.size > p.policy.handSize()/smallestShare || t.hand.bytes > p.policy.MaxBytes/smallestShare)
 }
 
 // Crowded takes the number of the relay's destinations that are Behind. They share the memory of one.
@@ -20,7 +22,12 @@ func (p *Planner) Crowded(behind int) { p.crowd = behind }
 
 func (p *Planner) shareOf(whole int) int { return max(whole/min(max(p.crowd, 1), smallestShare), 1) }
 
-func (p *Planner) handSize() int { return p.shareOf(p.policy.handSize()) }
+// handSize leaves room for what is in flight, so that a slow destination reaches its concurrency in any crowd.
+func (p *Planner) handSize() int {
+	whole := p.policy.handSize()
+	return min(p.shareOf(whole)+p.inFlight, whole)
+}
+
 func (p *Planner) maxBytes() int { return p.shareOf(p.policy.MaxBytes) }
 
 // portion is how much of the hand's room one read may take.

@@ -94,7 +94,7 @@ func (p *Planner) awaitToken(now time.Time) {
 }
 
 func (p *Planner) begin(e *entry, now time.Time) *Attempt {
-	e.trial = trial{started: now, traits: p.judge.traits}
+	e.trial = &trial{started: now, traits: p.judge.traits}
 	return &Attempt{
 		Message: &e.Message, StartBy: p.term.sendBy, Deadline: now.Add(p.policy.Timeout), Sink: p.sink,
 		entry: e, term: p.term,

@@ -54,7 +54,7 @@ func (w *writer) mustWrite() bool {
 // judged takes the update of an entry that has reached that phase.
 func (p *Planner) judged(e *entry, update outbox.Update, now time.Time) {
 	t := p.term
-	e.update = update
+	e.update, e.trial = &update, nil
 	t.resultBytes += len(update.Result.Body)
 	t.failed = t.failed || !update.State.Settled()
 	if e.holds || p.judgedFillHand() || t.resultBytes >= p.maxBytes()/roomFraction {
@@ -113,7 +113,7 @@ func (p *Planner) compose(now time.Time, leaving bool) *outbox.WriteRequest {
 		}
 		h.move(e, recording)
 		reliesOnRead = reliesOnRead || e.mark == nil
-		request.Updates = append(request.Updates, e.update)
+		request.Updates = append(request.Updates, *e.update)
 		request.Results = append(request.Results, p.policy.ResultsTo.Results(&e.Message, e.update.State, e.update.Result)...)
 		switch key := e.key; {
 		case !e.update.State.Settled():

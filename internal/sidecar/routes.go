@@ -14,7 +14,7 @@ import (
 )
 
 // payloadBudget is shared by the destinations that have a backlog.
-const payloadBudget = 32 << 20
+const payloadBudget = 24 << 20
 
 func (s *Sidecar) newRoutes(problems *config.Problems) (routes []delivery.Route) {
 	for _, name := range slices.Sorted(maps.Keys(s.config.Destinations)) {

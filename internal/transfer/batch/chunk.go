@@ -114,6 +114,17 @@ func (c Chunk) All() iter.Seq2[int, [][]byte] {
 	}
 }
 
+// ColumnBytes returns the size of each column's values together.
+func (c Chunk) ColumnBytes() []int {
+	sizes := make([]int, c.columns)
+	for _, row := range c.All() {
+		for i, value := range row {
+			sizes[i] += len(value)
+		}
+	}
+	return sizes
+}
+
 func next(data []byte) (value, rest []byte, ok bool) {
 	header, size := binary.Uvarint(data)
 	if size <= 0 || header > uint64(len(data)-size)+1 {

@@ -33,6 +33,9 @@ func (p *Plan) Digest(chunk batch.Chunk, wide bool) int64 {
 // digestColumns hashes each column's values together, binary ones in hexadecimal, and weighs the hash by its position.
 func (p *Plan) digestColumns(chunk batch.Chunk) (sum int64) {
 	texts := make([][]byte, len(p.Slots))
+	for i, size := range chunk.ColumnBytes() {
+		texts[i] = make([]byte, 0, size+2*chunk.Rows)
+	}
 	for _, row := range chunk.All() {
 		for i, v := range row {
 			switch texts[i] = append(texts[i], separator); {
