@@ -27,12 +27,26 @@ func widthCases(n int) []benchCase {
 		{"width: sources and keys", perSecond + " to JetStream", []side{
 			drain("PostgreSQL", &relay{}, standard(n), natsSink),
 			drain("keyless", &relay{}, keyless, natsSink),
+			drain("2 destinations", &relay{destinations: 2}, standard(n), natsSink),
+			{"source 10 ms away", func(ctx context.Context, l *lab) (figure, error) {
+				address, proxy, err := l.proxied(l.source.address)
+				if err != nil {
+					return figure{}, err
+				}
+				proxy.SetRoundTrip(10 * time.Millisecond)
+				return drain("", &relay{database: address}, standard(n), natsSink).run(ctx, l)
+			}},
 			drain("a key each", &relay{}, workload{Messages: n, Keys: n, Size: 256}, natsSink),
 			{"SQLite", func(ctx context.Context, l *lab) (figure, error) {
 				address := "sqlite:" + filepath.Join(l.dir, "source.db")
 				r := &relay{database: address, fill: fillThroughAPI(address, api.Options{})}
 				return drain("", r, standard(n), natsSink).run(ctx, l)
 			}},
+		}},
+		{"width: answers", perSecond + " to HTTP", []side{
+			drain("empty", &relay{}, standard(n), httpSink(after(0))),
+			drain("1 KiB, stored", &relay{}, standard(n), answering(withReceipt)),
+			drain("1 in 100 fails once", &relay{settings: "    retry: {initial: 50ms}"}, standard(n), failingOnce),
 		}},
 		applicationCase(),
 	}, operatorCases(n)...)

@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -38,18 +41,47 @@ type openSink func(context.Context, *lab, *books) (*sink, error)
 
 // httpSink answers message n after delay(n).
 func httpSink(delay func(n int) time.Duration) openSink {
+	return answering(func(_ http.ResponseWriter, n int) bool {
+		time.Sleep(delay(n))
+		return true
+	})
+}
+
+// answering is an HTTP sink whose answer reports whether message n took effect.
+func answering(answer func(w http.ResponseWriter, n int) bool) openSink {
 	return func(_ context.Context, l *lab, b *books) (*sink, error) {
-		s := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var start [payloadFrame]byte
 			_, _ = io.ReadFull(r.Body, start[:]) // a short body has no number, and shows as unknown
 			_, _ = io.Copy(io.Discard, r.Body)
-			n := numberOf(start[:])
-			time.Sleep(delay(n))
-			b.record(n, time.Now())
+			if n := numberOf(start[:]); answer(w, n) {
+				b.record(n, time.Now())
+			}
 		}))
 		l.later(s.Close)
 		return &sink{endpoint{kindHTTP, s.URL}, func() (int, error) { return b.count(), nil }, func() error { return nil }}, nil
 	}
+}
+
+// withReceipt answers as a provider does, with a document of about 1 KiB that differs for each message.
+func withReceipt(w http.ResponseWriter, n int) bool {
+	_, _ = fmt.Fprintf(w, `{"id":"ch_%d","status":"succeeded"%s}`, n, strings.Repeat(`,"field":"a value"`, 55))
+	return true
+}
+
+// failingOnce is a sink that answers the first try of one message in a hundred with 500.
+func failingOnce(ctx context.Context, l *lab, b *books) (*sink, error) {
+	var failed sync.Map
+	return answering(func(w http.ResponseWriter, n int) bool {
+		if n%100 != n/100*37%100 {
+			return true
+		}
+		_, before := failed.LoadOrStore(n, true)
+		if !before {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		return before
+	})(ctx, l, b)
 }
 
 func after(delay time.Duration) func(int) time.Duration {
