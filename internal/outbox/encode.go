@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"encoding/json"
-	"strconv"
 	"strings"
 	"time"
 
@@ -54,7 +53,7 @@ type storedResult struct {
 	Payload     string `json:"payload"`
 }
 
-func (u *Update) stored(text func(string) string) storedProgress {
+func (u *Update) stored(p *packer) storedProgress {
 	lane := laneReady
 	if u.State.Settled() {
 		lane = laneSettled
@@ -66,13 +65,13 @@ func (u *Update) stored(text func(string) string) storedProgress {
 		Lane: lane, State: string(u.State), Attempts: u.Attempts, Forgiven: u.Forgiven,
 		RetryingMS: u.Retrying.Milliseconds(), WakeAt: optionalTime(u.WakeAt), DoubtSince: optionalTime(u.Doubt.Since),
 		ResendUntil: optionalTime(u.Doubt.ResendUntil), QuietAt: optionalTime(u.Doubt.QuietAt),
-		Endpoint: text(u.Endpoint), LastError: text(storable(u.LastError, maxReason)), History: text(string(u.History)),
-		ResultCode: result.Code, ResultStatus: text(result.Status), Result: text(result.Body),
+		Endpoint: p.text(u.Endpoint), LastError: p.text(storable(u.LastError, maxReason)), History: p.text(string(u.History)),
+		ResultCode: result.Code, ResultStatus: p.text(result.Status), Result: p.document(result.Body),
 	}
 }
 
 // grouped writes updates that differ only in their message as one. Most do, and parsing costs the database a third of a write.
-func grouped(updates []Update, text func(string) string, list func([]int64) any) []storedProgress {
+func grouped(updates []Update, p *packer) []storedProgress {
 	var stored []storedProgress
 	var members [][]int64
 	places := map[Update]int{}
@@ -82,28 +81,24 @@ func grouped(updates []Update, text func(string) string, list func([]int64) any)
 		place, known := places[u]
 		if !known {
 			place, places[u] = len(stored), len(stored)
-			stored, members = append(stored, u.stored(text)), append(members, nil)
+			stored, members = append(stored, u.stored(p)), append(members, nil)
 		}
 		members[place] = append(members[place], seq)
 	}
 	for i := range stored {
-		stored[i].Seqs = list(members[i])
+		stored[i].Seqs = p.seqs(members[i])
 	}
 	return stored
 }
 
 // changeArguments returns those of the query apply_changes. relay names the relay that made the attempts, if one did.
 func (s *Store) changeArguments(c *Changes, destination, relay string) []any {
-	var texts textList
-	text, list := func(plain string) string { return plain }, func(seqs []int64) any { return seqs }
-	if s.db.Engine == dialect.SQLServer {
-		text, list = texts.add, func(seqs []int64) any { return texts.add(jsonArray(seqs)) }
-	}
+	p := &packer{engine: s.db.Engine}
 	suspected := make([]Update, len(c.Suspicions))
 	for i, suspicion := range c.Suspicions {
 		suspected[i] = Update{Seq: suspicion.Seq, Progress: Progress{Doubt: suspicion.Doubt, Endpoint: suspicion.Endpoint}}
 	}
-	suspicions, updates := grouped(suspected, text, list), grouped(c.Updates, text, list)
+	suspicions, updates := grouped(suspected, p), grouped(c.Updates, p)
 	tally := map[State]int64{}
 	for i := range c.Updates {
 		tally[c.Updates[i].Was]--
@@ -111,39 +106,12 @@ func (s *Store) changeArguments(c *Changes, destination, relay string) []any {
 	}
 	results := make([]storedResult, len(c.Results))
 	for i, r := range c.Results {
-		results[i] = storedResult{i, r.ID, text(r.Destination), text(r.Key), string(r.Type), text(r.Headers), text(r.Payload)}
+		results[i] = storedResult{i, r.ID, p.text(r.Destination), p.text(r.Key), string(r.Type), p.text(r.Headers), p.document(r.Payload)}
 	}
-	args := []any{
+	return append([]any{
 		destination, relay, jsonArray(suspicions), jsonArray(updates), jsonArray(c.Park), jsonArray(c.Schedule),
 		jsonArray(c.Release), c.ReleaseEach, jsonArray(results), tally[Delivered], tally[Rejected], tally[Discarded],
-	}
-	if s.db.Engine == dialect.SQLServer {
-		args = append(args, texts.joined.String())
-	}
-	return args
-}
-
-// textList carries free text to SQL Server beside the JSON, which then holds only each text's number. OPENJSON walks a
-// whole object for each of its columns, so objects are best kept small; and a text that many rows share goes once.
-type textList struct {
-	numbers map[string]string
-	// joined holds "number:text" and a separator for each text.
-	joined strings.Builder
-}
-
-// add returns the number of a text, or "" for the empty one.
-func (l *textList) add(text string) string {
-	number, known := l.numbers[text]
-	if known || text == "" {
-		return number
-	}
-	if l.numbers == nil {
-		l.numbers = map[string]string{}
-	}
-	number = strconv.Itoa(len(l.numbers) + 1)
-	l.numbers[text] = number
-	l.joined.WriteString(number + ":" + dialect.EscapeSeparator(text) + dialect.TextSeparator)
-	return number
+	}, p.arguments()...)
 }
 
 func optionalTime(t time.Time) string {

@@ -30,8 +30,8 @@ SELECT coalesce((
     LIMIT 1), 0);
 
 -- name: apply_changes
-SELECT {schema}.apply_changes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12);
+SELECT {schema}.apply_changes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13);
 
 -- name: owner_write
 SELECT * FROM {schema}.owner_write(
-    $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20);
+    $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21);

@@ -125,9 +125,11 @@ BEGIN
 END $$;
 
 -- The caller holds the lock on the destination's lease. p_schedule is always empty here.
+-- The JSON gives each answer and each result's payload as a subscript of p_documents.
 CREATE OR REPLACE FUNCTION {schema}.apply_changes(
     p_destination text, p_relay text, p_suspicions json, p_updates json, p_park json, p_schedule json,
-    p_release json, p_release_each integer, p_results json, p_delivered bigint, p_rejected bigint, p_discarded bigint)
+    p_release json, p_release_each integer, p_results json, p_delivered bigint, p_rejected bigint, p_discarded bigint,
+    p_documents text[])
 RETURNS void
 LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET enable_incremental_sort = off
@@ -155,12 +157,12 @@ BEGIN
         SET lane = u.lane, state = u.state, attempts = u.attempts, forgiven = u.forgiven, retrying_ms = u.retrying_ms,
             wake_at = u.wake_at, doubt_since = u.doubt_since, resend_until = u.resend_until, quiet_at = u.quiet_at,
             endpoint = u.endpoint, relay = coalesce(nullif(p_relay, ''), m.relay), last_error = u.last_error,
-            history = u.history, result_code = u.result_code, result_status = u.result_status, result = u.result,
-            settled_at = CASE WHEN u.lane = 3 THEN v_now END
+            history = u.history, result_code = u.result_code, result_status = u.result_status,
+            result = p_documents[u.result], settled_at = CASE WHEN u.lane = 3 THEN v_now END
         FROM json_to_recordset(p_updates) AS u (
             seqs bigint[], lane smallint, state text, attempts integer, forgiven integer, retrying_ms bigint,
             wake_at timestamptz, doubt_since timestamptz, resend_until timestamptz, quiet_at timestamptz, endpoint text,
-            last_error text, history text, result_code integer, result_status text, result text)
+            last_error text, history text, result_code integer, result_status text, result integer)
         WHERE m.seq = ANY (u.seqs);
     END IF;
 
@@ -186,9 +188,9 @@ BEGIN
 
     IF p_results::text <> '[]' THEN
         INSERT INTO {schema}.messages (message_id, destination, ordering_key, type, headers, payload)
-        SELECT message_id, destination, ordering_key, type, headers, payload
+        SELECT message_id, destination, ordering_key, type, headers, p_documents[payload]
         FROM json_to_recordset(p_results)
-            AS r (message_id text, destination text, ordering_key text, type text, headers text, payload text)
+            AS r (message_id text, destination text, ordering_key text, type text, headers text, payload integer)
         ON CONFLICT (message_id) DO NOTHING;
     END IF;
 
@@ -204,7 +206,7 @@ END $$;
 CREATE OR REPLACE FUNCTION {schema}.owner_write(
     p_destination text, p_relay text, p_suspicions json, p_updates json, p_park json, p_schedule json,
     p_release json, p_release_each integer, p_results json, p_delivered bigint, p_rejected bigint, p_discarded bigint,
-    p_epoch bigint, p_step bigint, p_revision bigint,
+    p_documents text[], p_epoch bigint, p_step bigint, p_revision bigint,
     p_lease_ms bigint, p_marks text, p_breaker_since text, p_breaker_reason text, p_wake_limit integer,
     OUT verdict text, OUT revision bigint, OUT paused boolean, OUT next_wake timestamptz, OUT clock timestamptz)
 LANGUAGE plpgsql
@@ -234,7 +236,8 @@ BEGIN
     ELSE
         verdict := 'written';
         PERFORM {schema}.apply_changes(p_destination, p_relay, p_suspicions, p_updates, p_park, p_schedule,
-                                       p_release, p_release_each, p_results, p_delivered, p_rejected, p_discarded);
+                                       p_release, p_release_each, p_results, p_delivered, p_rejected, p_discarded,
+                                       p_documents);
         clock := clock_timestamp();
         IF {schema}.next_wake(p_destination) <= clock THEN
             UPDATE {schema}.messages SET lane = 0, wake_at = NULL
