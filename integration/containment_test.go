@@ -4,6 +4,7 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -138,6 +139,42 @@ func TestABacklogOfLargeMessagesDrainsInBoundedMemory(t *testing.T) {
 		}
 		if peak := relay.PeakMemory(); peak > limit {
 			s.Errorf("the relay grew to %d MiB", peak>>20)
+		}
+	})
+}
+
+func TestManyHangingDestinationsShareTheMemoryOfOneAndHoldUpNoOther(t *testing.T) {
+	harness.Alone(t, []dialect.Engine{dialect.Postgres}, func(s *harness.Stack) {
+		const destinations, count, size = 20, 300, 64 << 10
+		var hanging []*harness.Provider
+		var releases []func()
+		for i := range destinations {
+			p := s.Provider(fmt.Sprint("hanging", i), paysim.Options{})
+			p.Set("timeout", "10m")
+			p.Set("concurrency", 2)
+			hanging, releases = append(hanging, p), append(releases, holdAll(p))
+			p.EnqueueCopies(count, p.Name+"-", "", strings.Repeat("x", size))
+		}
+		healthy := s.Provider("healthy", paysim.Options{})
+		relay := s.Start()
+		for _, p := range hanging {
+			p.AwaitRunning(2)
+		}
+		healthy.Enqueue(harness.Spread(1000, 10)...)
+		healthy.AwaitDelivered(1000)
+		// A whole hand for each would be 375 MiB.
+		limit := 200 << 20
+		if harness.Race() {
+			limit *= 2
+		}
+		if peak := relay.PeakMemory(); peak > limit {
+			s.Errorf("the relay grew to %d MiB", peak>>20)
+		}
+		for _, release := range releases {
+			release()
+		}
+		for _, p := range hanging {
+			p.AwaitDelivered(count)
 		}
 	})
 }

@@ -38,21 +38,21 @@ func (p *Planner) portion(capacity, used int) int {
 	return min(capacity-used, (capacity+stages-1)/stages)
 }
 
-// worthACall is the part of the hand that makes a read or a write worth its cost.
-func (p *Planner) worthACall(capacity int) int {
+// worthACall is how much of a whole hand makes a read or a write worth its cost.
+func (p *Planner) worthACall(whole int) int {
 	if p.crowd > MaxOverlapping {
-		return max(capacity/crowdedFraction, 1)
+		return max(p.shareOf(whole)/crowdedFraction, 1)
 	}
-	return max(capacity/roomFraction, 1)
+	return max(p.shareOf(whole)/roomFraction, 1)
 }
 
 // judgedFillHand reports whether what waits to be recorded takes the room of a read.
 func (p *Planner) judgedFillHand() bool {
 	h := &p.term.hand
-	return h.count[judged] >= p.worthACall(p.handSize()) || h.bytesJudged >= p.worthACall(p.maxBytes())
+	return h.count[judged] >= p.worthACall(p.policy.handSize()) || h.bytesJudged >= p.worthACall(p.policy.MaxBytes)
 }
 
 func (p *Planner) hasRoom() bool {
-	h, size, bytes := &p.term.hand, p.handSize(), p.maxBytes()
-	return size-h.size >= p.worthACall(size) && bytes-h.bytes >= p.worthACall(bytes)
+	h := &p.term.hand
+	return p.handSize()-h.size >= p.worthACall(p.policy.handSize()) && p.maxBytes()-h.bytes >= p.worthACall(p.policy.MaxBytes)
 }

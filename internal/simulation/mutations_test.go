@@ -89,6 +89,20 @@ var mutations = []mutation{
 		{engine + "planner_write.go", "t.hand.evictUnmarked()", ""},
 	}, bySimulation},
 
+	{"the wait of a read for a write that parks", []edit{
+		{engine + "planner_calls.go", " && !t.hiding:", ":"},
+	}, bySimulation},
+	{"the distrust of a read beside a write that parks", []edit{
+		{engine + "planner_calls.go", " && !t.failed:", ":"},
+		{engine + "planner_write.go", "t.readVoid = t.readVoid || t.hiding", ""},
+	}, bySimulation},
+	{"the distrust of a read beside a new revision", []edit{
+		{engine + "planner_write.go", "answer.Revision, true, true, nil, nil", "answer.Revision, true, t.readVoid, nil, nil"},
+	}, byTest("./internal/delivery", "TestRowsThatWereReadBeforeAnOperatorsWriteAreNotTaken")},
+	{"the dropping of parks that were read before a new revision", []edit{
+		{engine + "planner_write.go", "answer.Revision, true, true, nil, nil", "answer.Revision, true, true, t.park, t.schedule"},
+	}, byTest("./internal/delivery", "TestRowsThatWereBlockedBeforeAnOperatorsWriteAreNotParked")},
+
 	{"the release of followers", []edit{
 		{engine + "planner_write.go", "request.Release = append(request.Release, e.Seq)", ""},
 	}, bySimulation},

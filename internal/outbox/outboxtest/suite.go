@@ -3,6 +3,7 @@ package outboxtest
 import (
 	"bytes"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,9 +19,11 @@ func Run(t *testing.T, open func(*testing.T) Harness) {
 	}{
 		{"messages come back unchanged", messagesComeBackUnchanged},
 		{"a read keeps order and its limits", readKeepsOrderAndLimits},
+		{"a read leaves out exactly what is in hand", readLeavesOutTheHand},
 		{"a late commit is read and blocks nothing", lateCommitIsRead},
 		{"progress comes back unchanged", progressComesBackUnchanged},
 		{"a parked head holds back its key alone", parkedHeadHoldsItsKey},
+		{"any number of keys can be parked", manyKeysAreParked},
 		{"a blocked lookup is tried again", blockedLookupWakesAgain},
 		{"a scheduled message goes to the end of its key", scheduledGoesToTheEnd},
 		{"the far end is the first of its key", farEndIsAHead},
@@ -74,6 +77,23 @@ func readKeepsOrderAndLimits(o *owner) {
 	o.expect(o.readWith(outbox.ReadRequest{Limit: 9, MaxBytes: 1}), "a1")
 }
 
+func readLeavesOutTheHand(o *owner) {
+	o.enqueue("a", "b", "c", "d", "e")
+	rows := o.read()
+	for members := range 1 << len(rows) {
+		var inHand []int64
+		var want []string
+		for i, row := range rows {
+			if members>>i&1 == 1 {
+				inHand = slices.Insert(inHand, 0, row.Seq)
+			} else if len(want) < 3 {
+				want = append(want, row.ID)
+			}
+		}
+		o.expect(o.readWith(outbox.ReadRequest{Limit: 3, MaxBytes: 1 << 20, InHand: inHand}), want...)
+	}
+}
+
 func lateCommitIsRead(o *owner) {
 	commit := o.store.Begin(o.T, destination, keyed("a1"))
 	o.enqueue("b1")
@@ -125,6 +145,27 @@ func parkedHeadHoldsItsKey(o *owner) {
 		Updates: []outbox.Update{become(rows[0], outbox.Delivered)}, Release: []int64{rows[0].Seq, rows[4].Seq}, ReleaseEach: 1,
 	})
 	o.expect(o.read(), "a2", "A1", "[b2]", "[a4]")
+}
+
+// A store may find parked keys in one way while they are few for the size of a call, and in another beyond that.
+func manyKeysAreParked(o *owner) {
+	o.enqueue("a1", "b1", "c1", "a2", "b2", "c2", "d1")
+	o.store.Enqueue(o.T, destination, time.Time{}, outbox.Message{ID: "-1", Payload: []byte{}}, outbox.Message{ID: "-2", Payload: []byte{}})
+	rows := o.read()
+	var dead, discarded []outbox.Update
+	for _, head := range []*outbox.Row{rows[0], rows[1], rows[2], rows[7]} {
+		dead, discarded = append(dead, become(head, outbox.Dead)), append(discarded, become(head, outbox.Discarded))
+	}
+	o.write(outbox.Changes{Updates: dead})
+	for limit := 7; limit < 50; limit += 8 {
+		o.expect(o.readWith(outbox.ReadRequest{Limit: limit, MaxBytes: 1 << 20}), "[a2]", "[b2]", "[c2]", "d1", "-2")
+	}
+
+	o.write(outbox.Changes{Park: []int64{rows[3].Seq, rows[4].Seq, rows[5].Seq}})
+	o.write(outbox.Changes{Updates: discarded, Release: []int64{rows[0].Seq}, ReleaseEach: 1})
+	o.expect(o.read(), "a2", "d1", "-2")
+	o.write(outbox.Changes{Release: slices.Repeat([]int64{rows[1].Seq, rows[6].Seq}, 20), ReleaseEach: 1})
+	o.expect(o.read(), "a2", "b2", "d1", "-2")
 }
 
 func blockedLookupWakesAgain(o *owner) {

@@ -1,0 +1,115 @@
+package httpdest_test
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/relay/relay/internal/delivery"
+	"github.com/relay/relay/internal/outbox"
+)
+
+const okAnswer = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+// overRawHTTP1 runs a test with and without TLS. The first request whose id is "odd" goes to speak, which owns its
+// connection from then on. Every other request is answered with "plain".
+func overRawHTTP1(t *testing.T, speak func(net.Conn), test func(t *testing.T, to delivery.Destination, spoken <-chan struct{})) {
+	for _, scheme := range []string{"http", "https"} {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			spoken := make(chan struct{})
+			handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Idempotency-Key") != "odd" {
+					_, _ = io.WriteString(w, "plain")
+					return
+				}
+				conn, _, err := http.NewResponseController(w).Hijack()
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				t.Cleanup(func() { _ = conn.Close() })
+				speak(conn)
+				close(spoken)
+			})
+			if scheme == "http" {
+				test(t, open(t, serve(t, handler)), spoken)
+				return
+			}
+			server, ca := serveTLS(t, handler, func(*httptest.Server) {})
+			test(t, open(t, server.URL, "tls: {"+ca+"}"), spoken)
+		})
+	}
+}
+
+func says(parts ...string) func(net.Conn) {
+	return func(conn net.Conn) {
+		for _, part := range parts {
+			_, _ = io.WriteString(conn, part)
+			time.Sleep(50 * time.Millisecond)
+		}
+	}
+}
+
+func TestAConnectionThatIsNotQuietBetweenRequestsIsLeft(t *testing.T) {
+	const stray = "HTTP/1.1 402 Payment Required\r\nContent-Length: 0\r\n\r\n"
+	hangUp := func(conn net.Conn) {
+		says(okAnswer)(conn)
+		if secured, ok := conn.(*tls.Conn); ok {
+			conn = secured.NetConn() // without a word
+		}
+		_ = conn.Close()
+		time.Sleep(50 * time.Millisecond)
+	}
+	for name, speak := range map[string]func(net.Conn){
+		"a second answer at once": says(okAnswer + stray), "a second answer later": says(okAnswer, stray), "closed": hangUp,
+	} {
+		t.Run(name, func(t *testing.T) {
+			overRawHTTP1(t, speak, func(t *testing.T, to delivery.Destination, spoken <-chan struct{}) {
+				equal(t, "first answer", send(t, to, message("odd", "")).Result.Body, "ok")
+				<-spoken
+				equal(t, "next answer", send(t, to, message("next", "{}")).Result, outbox.Result{Code: 200, Body: "plain"})
+			})
+		})
+	}
+}
+
+func TestInterimAnswersArePassedOver(t *testing.T) {
+	speak := says("HTTP/1.1 100 Continue\r\n\r\n", "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", okAnswer)
+	overRawHTTP1(t, speak, func(t *testing.T, to delivery.Destination, _ <-chan struct{}) {
+		equal(t, "answer", send(t, to, message("odd", "")).Result, outbox.Result{Code: 200, Body: "ok"})
+	})
+}
+
+func TestEndlessHeadersLeaveDoubtAtOnce(t *testing.T) {
+	for name, parts := range map[string][2]string{
+		"headers": {"HTTP/1.1 200 OK\r\n", "X-More: of it\r\n"}, "interim answers": {"", "HTTP/1.1 102 Processing\r\n\r\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			speak := func(conn net.Conn) {
+				for _, err := io.WriteString(conn, parts[0]); err == nil; {
+					_, err = io.WriteString(conn, strings.Repeat(parts[1], 1000))
+				}
+			}
+			overRawHTTP1(t, speak, func(t *testing.T, to delivery.Destination, _ <-chan struct{}) {
+				got := send(t, to, message("odd", ""))
+				if expect(t, got, delivery.InDoubt); strings.Contains(got.Reason, "timed out") {
+					t.Error("it read until the deadline")
+				}
+			})
+		})
+	}
+}
+
+func TestARefusalIsHeardWhileALargeBodyIsStillBeingWritten(t *testing.T) {
+	speak := says("HTTP/1.1 413 Content Too Large\r\nContent-Length: 0\r\n\r\n")
+	overRawHTTP1(t, speak, func(t *testing.T, to delivery.Destination, _ <-chan struct{}) {
+		expect(t, send(t, to, message("odd", strings.Repeat("x", outbox.MaxPayload))), delivery.Invalid, "413")
+		equal(t, "next answer", send(t, to, message("next", "{}")).Result.Body, "plain")
+	})
+}

@@ -1,0 +1,87 @@
+package delivery
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/relay/relay/internal/outbox"
+)
+
+// overlapping returns a rig with a backlog, and a read and a write that are under way together.
+func overlapping(t *testing.T) (r *rig, read, write *Call) {
+	policy := rigPolicy()
+	policy.MaxInHand = 8
+	r = newRig(t, policy, rigTraits)
+	for key := 'a'; key <= 'z'; key++ {
+		r.enqueue(string(key))
+	}
+	for range 10 {
+		calls := r.Next(r.now).Calls
+		if len(calls) == 2 {
+			if calls[0].Read == nil {
+				slices.Reverse(calls)
+			}
+			return r, calls[0], calls[1]
+		}
+		for _, call := range calls {
+			r.Answered(r.now, call, r.answer(call))
+		}
+	}
+	t.Fatal("no read ran beside a write")
+	return nil, nil, nil
+}
+
+// afterOperator is the reply to a write that an operator's came before.
+func (r *rig) afterOperator() Reply {
+	return Reply{Write: outbox.WriteReply{Standing: outbox.Standing{Now: r.now, Revision: 1}, Verdict: outbox.Stale}}
+}
+
+func TestRowsThatWereReadBeforeAnOperatorsWriteAreNotTaken(t *testing.T) {
+	r, read, write := overlapping(t)
+	rows := r.answer(read)
+	r.Answered(r.now, write, r.afterOperator())
+	r.Answered(r.now, read, rows)
+	if len(rows.Rows) == 0 || r.term.hand.size > 0 {
+		t.Errorf("%d messages are in hand after a read of %d", r.term.hand.size, len(rows.Rows))
+	}
+}
+
+// The operator may have discarded the head, and then nothing would release them.
+func TestRowsThatWereBlockedBeforeAnOperatorsWriteAreNotParked(t *testing.T) {
+	r, read, write := overlapping(t)
+	rows := r.answer(read)
+	rows.Rows[0].Hold = outbox.Blocked
+	r.Answered(r.now, read, rows)
+	r.Answered(r.now, write, r.afterOperator())
+	if next := r.Next(r.now).Calls[0].Write; len(next.Park) > 0 {
+		t.Errorf("parks %v under revision %d", next.Park, next.Revision)
+	}
+}
+
+func TestDestinationsThatAreBehindShareOneHand(t *testing.T) {
+	for crowd, want := range map[int]int{1: 8192, 4: 2048, 1000: 256} {
+		r := newRig(t, rigPolicy(), rigTraits)
+		for i := range 9000 {
+			r.enqueue(fmt.Sprint(i))
+		}
+		r.Crowded(crowd)
+		r.settle()
+		if held := r.term.hand.size - r.inFlight; !r.Behind() || held > want || held < want/2 {
+			t.Errorf("in a crowd of %d it holds %d beside those in flight, want up to %d; behind: %v", crowd, held, want, r.Behind())
+		}
+	}
+}
+
+func TestADestinationReachesItsConcurrencyInACrowd(t *testing.T) {
+	policy := rigPolicy()
+	policy.Concurrency = 2000
+	r := newRig(t, policy, rigTraits)
+	for i := range 3000 {
+		r.enqueue(fmt.Sprint(i)).Key = ""
+	}
+	r.Crowded(1000)
+	if r.settle(); len(r.started) != policy.Concurrency {
+		t.Errorf("%d are in flight, want %d", len(r.started), policy.Concurrency)
+	}
+}
