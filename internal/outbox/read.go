@@ -36,7 +36,8 @@ func (s *Store) Read(ctx context.Context, request ReadRequest) ([]*Row, error) {
 		}
 		var row Row
 		columns := row.columns()
-		args := []any{request.Destination, s.inHand(request.InHand), request.Limit, request.MaxBytes, from, to}
+		others, runFirst, runLast := s.inHand(request.InHand)
+		args := []any{request.Destination, others, request.Limit, request.MaxBytes, from, to, runFirst, runLast}
 		return s.each(ctx, conn, "read", args, func(rows *sql.Rows) error {
 			if err := rows.Scan(columns...); err != nil {
 				return err
@@ -51,12 +52,21 @@ func (s *Store) Read(ctx context.Context, request ReadRequest) ([]*Row, error) {
 	return found, nil
 }
 
-// inHand returns the rows to leave out, as the query "read" takes them.
-func (s *Store) inHand(seqs []int64) any {
-	if s.db.Engine == dialect.Postgres {
-		return NewSeqSet(slices.Clone(seqs)).bounds()
+// inHand returns the rows to leave out, as the query "read" takes them: their last run of numbers, which under a backlog
+// is most of them, apart from the others.
+func (s *Store) inHand(seqs []int64) (others any, runFirst, runLast int64) {
+	sorted := slices.Sorted(slices.Values(seqs))
+	start, runFirst, runLast := len(sorted), -1, -1
+	if start > 0 {
+		runLast = sorted[start-1]
+		for runFirst = runLast + 1; start > 0 && sorted[start-1] == runFirst-1; start-- {
+			runFirst--
+		}
 	}
-	return jsonArray(seqs)
+	if s.db.Engine == dialect.Postgres {
+		return NewSeqSet(sorted[:start]).bounds(), runFirst, runLast
+	}
+	return jsonArray(sorted[:start]), runFirst, runLast
 }
 
 // columns returns where the columns of the query "read" go.

@@ -22,7 +22,7 @@ func TestHotStatementsOnlySeek(t *testing.T) {
 	queries := sqlfiles.Load(dialect.SQLServer, db.Schema)
 	const changes = "N'd', N'r', N'[]', N'[]', N'[]', N'[]', N'[]', 1, N'[]', 0, 0, 0, N''"
 	for _, batch := range []string{
-		"EXEC {schema}.read_ready N'd', N'[]', 100, 100000, 0, 1000000",
+		"EXEC {schema}.read_ready N'd', N'[]', 100, 100000, 0, 1000000, 5, 9",
 		"EXEC {schema}.apply_changes " + changes,
 		"EXEC {schema}.owner_write " + changes + ", 1, 1, -1, 1000, N'', N'', N'', 100",
 		"EXEC {schema}.wake_due N'd', 100",

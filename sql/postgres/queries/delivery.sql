@@ -17,7 +17,7 @@ FROM json_array_elements_text($1::json) AS wanted (name)
 LEFT JOIN {schema}.destinations d ON d.name = wanted.name;
 
 -- name: read
-SELECT * FROM {schema}.read_ready($1, $2, $3, $4, $5, $6);
+SELECT * FROM {schema}.read_ready($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: far_head
 SELECT coalesce((

@@ -43,10 +43,11 @@ BEGIN
         SELECT coalesce(array_agg(key) FILTER (WHERE key <> ''), '{}') FROM walk HAVING bool_or(key IS NULL));
 END $$;
 
--- The oldest ready messages of a destination, from one snapshot. p_in_hand holds runs of numbers in rising order, each as
--- its first and the one after its last. The last run, which under a backlog is most of the hand, is not even scanned.
+-- The oldest ready messages of a destination, from one snapshot. It leaves out p_run_first to p_run_last, unscanned, and
+-- the lower runs of p_in_hand, each given as its first number and the one after its last.
 CREATE OR REPLACE FUNCTION {schema}.read_ready(
-    p_destination text, p_in_hand bigint[], p_limit integer, p_max_bytes bigint, p_from bigint, p_to bigint)
+    p_destination text, p_in_hand bigint[], p_limit integer, p_max_bytes bigint, p_from bigint, p_to bigint,
+    p_run_first bigint, p_run_last bigint)
 RETURNS TABLE (
     seq bigint, hold integer, message_id text, ordering_key text, type text, headers text, payload text,
     payload_bytes bytea, created_at timestamptz, state text, attempts integer, forgiven integer, retrying_ms bigint,
@@ -58,8 +59,8 @@ AS $$
 #variable_conflict use_column
 DECLARE
     parked     text[] := {schema}.parked_keys(p_destination, p_limit / 8);
-    before_run bigint := least(p_to, coalesce(p_in_hand[cardinality(p_in_hand) - 1], 0) - 1);
-    after_run  bigint := greatest(p_from, p_in_hand[cardinality(p_in_hand)]);
+    before_run bigint := least(p_to, p_run_first - 1);
+    after_run  bigint := greatest(p_from, p_run_last + 1);
 BEGIN
     RETURN QUERY
     SELECT seq, blocked::integer, message_id, ordering_key, type,

@@ -45,7 +45,8 @@ WITH oldest AS MATERIALIZED (
            EXISTS (SELECT 1 FROM {schema}_messages p INDEXED BY {schema}_messages_parked
                    WHERE p.lane = 2 AND p.destination = ?1 AND p.ordering_key = m.ordering_key AND p.seq < m.seq) AS blocked
     FROM {schema}_messages m INDEXED BY {schema}_messages_ready
-    WHERE destination = ?1 AND seq BETWEEN ?5 AND ?6 AND seq NOT IN (SELECT value FROM json_each(?2)) AND
+    WHERE destination = ?1 AND seq BETWEEN ?5 AND ?6 AND seq NOT BETWEEN ?7 AND ?8
+      AND seq NOT IN (SELECT value FROM json_each(?2)) AND
         -- include: is_ready
     ORDER BY seq LIMIT ?3
 ), fitting AS MATERIALIZED (

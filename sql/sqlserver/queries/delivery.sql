@@ -47,7 +47,7 @@ FROM (SELECT CONVERT(nvarchar(400), value) COLLATE Latin1_General_BIN2 AS name F
 LEFT JOIN {schema}.destinations d ON d.name = wanted.name;
 
 -- name: read
-EXEC {schema}.read_ready @p1, @p2, @p3, @p4, @p5, @p6;
+EXEC {schema}.read_ready @p1, @p2, @p3, @p4, @p5, @p6, @p7, @p8;
 
 -- name: far_head
 -- COALESCE would run the subquery twice.

@@ -30,7 +30,8 @@ IF OBJECT_ID(N'{schema}.read_ready') IS NULL EXEC (N'CREATE PROCEDURE {schema}.r
 GO
 -- The oldest ready messages of a destination, from one snapshot.
 ALTER PROCEDURE {schema}.read_ready
-    @destination nvarchar(400), @in_hand nvarchar(max), @limit int, @max_bytes bigint, @from bigint, @to bigint
+    @destination nvarchar(400), @in_hand nvarchar(max), @limit int, @max_bytes bigint, @from bigint, @to bigint,
+    @run_first bigint, @run_last bigint
 AS
 BEGIN
     SET NOCOUNT ON;
@@ -66,6 +67,7 @@ BEGIN
                 SELECT TOP (@limit) i.seq
                 FROM {schema}.messages i WITH (INDEX (messages_lane), FORCESEEK)
                 WHERE i.lane = 0 AND i.destination = @destination AND i.parked_key IS NULL AND i.seq BETWEEN @from AND @to
+                  AND i.seq + 0 NOT BETWEEN @run_first AND @run_last
                   AND NOT EXISTS (SELECT 1 FROM @skip s WHERE s.seq = i.seq)
                 ORDER BY i.seq
             ) oldest
