@@ -74,8 +74,9 @@ type hand struct {
 	sendable []*keyQueue
 	count    [gone + 1]int
 	size     int
-	// bytes is the size of all the messages, and bytesJudged of those in that phase.
-	bytes, bytesJudged int
+	// bytes is the size of all the messages, and bytesIn of those in each phase.
+	bytes   int
+	bytesIn [gone]int
 	// evictions counts the messages that left unrecorded, and so are ready in the store again.
 	evictions int
 	// unmarkedHeads says that some key may be waiting only for a mark.
@@ -98,15 +99,13 @@ func (h *hand) add(row *outbox.Row) {
 	h.count[unmarked]++
 	h.size++
 	h.bytes += row.Size()
+	h.bytesIn[unmarked] += row.Size()
 	h.offer(key)
 }
 
 func (h *hand) move(e *entry, to phase) {
-	if e.phase == judged {
-		h.bytesJudged -= e.Size()
-	}
-	if to == judged {
-		h.bytesJudged += e.Size()
+	if h.bytesIn[e.phase] -= e.Size(); to != gone {
+		h.bytesIn[to] += e.Size()
 	}
 	h.count[e.phase]--
 	h.count[to]++
@@ -172,6 +171,15 @@ func (h *hand) evictUnsent() {
 	for _, e := range h.entries {
 		if e.phase <= marked {
 			h.evictFrom(e.key, e.key.sending)
+		}
+	}
+}
+
+// evictUnclaimed lets go of every message that has only been read.
+func (h *hand) evictUnclaimed() {
+	for _, e := range h.entries {
+		if e.phase == unmarked {
+			h.evictFrom(e.key, e.key.claimed)
 		}
 	}
 }

@@ -23,8 +23,8 @@ const (
 	giveUp
 )
 
-// relookupFactor times Retry.Max is the longest gap between lookups of an unresolved message.
-const relookupFactor = 6
+// The gap between lookups of an unresolved message is its age over ageToGap, up to relookupFactor times Retry.Max.
+const ageToGap, relookupFactor = 4, 6
 
 func (j *judge) course(row *outbox.Row, now time.Time) course {
 	switch {
@@ -182,7 +182,7 @@ func (j *judge) abandon(u *outbox.Update, now time.Time) {
 	u.State = outbox.Unresolved
 	if j.traits.CanLookup && !j.movedEndpoint(&u.Progress) {
 		retry, at := j.policy.Retry, j.clock.latest(now)
-		u.WakeAt = at.Add(min(max(at.Sub(u.Doubt.Since)/4, retry.Initial), relookupFactor*retry.Max))
+		u.WakeAt = at.Add(min(max(at.Sub(u.Doubt.Since)/ageToGap, retry.Initial), relookupFactor*retry.Max))
 	}
 }
 
@@ -205,7 +205,8 @@ func (j *judge) afterGivingUp(row *outbox.Row, now time.Time) outbox.Update {
 	return j.noted(u, outcome, now, false)
 }
 
-func (j *judge) afterLookup(row *outbox.Row, outcome Outcome, started, now time.Time) outbox.Update {
+// afterLookup takes fillsHand to say that other messages wait for the room that lookups take.
+func (j *judge) afterLookup(row *outbox.Row, outcome Outcome, started, now time.Time, fillsHand bool) outbox.Update {
 	u := begin(row)
 	switch {
 	case outcome.Verdict == Confirmed || outcome.Verdict == Rejected:
@@ -214,6 +215,10 @@ func (j *judge) afterLookup(row *outbox.Row, outcome Outcome, started, now time.
 	case outcome.Verdict != NotApplied:
 		u.LastError = "a lookup did not settle the doubt: " + outcome.Reason
 		j.abandon(&u, now)
+		// With a longest gap, enough slow lookups would fill the hand for ever.
+		if at := j.clock.latest(now); fillsHand && !u.WakeAt.IsZero() {
+			u.WakeAt = at.Add(max(at.Sub(u.Doubt.Since)/ageToGap, j.policy.Retry.Initial))
+		}
 	case started.Before(j.clock.surelyAfter(u.Doubt.QuietAt)):
 		u.LastError = "a lookup found nothing, but a request may still be on its way"
 		u.WakeAt = u.Doubt.QuietAt.Add(storedPrecision)

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -56,32 +55,5 @@ func TestRowsThatWereBlockedBeforeAnOperatorsWriteAreNotParked(t *testing.T) {
 	r.Answered(r.now, write, r.afterOperator())
 	if next := r.Next(r.now).Calls[0].Write; len(next.Park) > 0 {
 		t.Errorf("parks %v under revision %d", next.Park, next.Revision)
-	}
-}
-
-func TestDestinationsThatAreBehindShareOneHand(t *testing.T) {
-	for crowd, want := range map[int]int{1: 8192, 4: 2048, 1000: 256} {
-		r := newRig(t, rigPolicy(), rigTraits)
-		for i := range 9000 {
-			r.enqueue(fmt.Sprint(i))
-		}
-		r.Crowded(crowd)
-		r.settle()
-		if held := r.term.hand.size - r.inFlight; !r.Behind() || held > want || held < want/2 {
-			t.Errorf("in a crowd of %d it holds %d beside those in flight, want up to %d; behind: %v", crowd, held, want, r.Behind())
-		}
-	}
-}
-
-func TestADestinationReachesItsConcurrencyInACrowd(t *testing.T) {
-	policy := rigPolicy()
-	policy.Concurrency = 2000
-	r := newRig(t, policy, rigTraits)
-	for i := range 3000 {
-		r.enqueue(fmt.Sprint(i)).Key = ""
-	}
-	r.Crowded(1000)
-	if r.settle(); len(r.started) != policy.Concurrency {
-		t.Errorf("%d are in flight, want %d", len(r.started), policy.Concurrency)
 	}
 }

@@ -14,8 +14,9 @@ func (p *Planner) Finished(now time.Time, attempt *Attempt, outcome Outcome) {
 		p.lookups--
 		// A lookup that a stop cut short says nothing.
 		if attempt.term == t && e.phase == lookingUp && (!p.stopping || outcome.Verdict != InDoubt) {
+			update := p.judge.afterLookup(e.Row, outcome, e.trial.started, now, t.backlog && !p.hasRoom())
 			t.hand.move(e, judged)
-			p.judged(e, p.judge.afterLookup(e.Row, outcome, e.trial.started, now), now)
+			p.judged(e, update, now)
 		}
 		return
 	}

@@ -48,10 +48,12 @@ func (p *Planner) read(now time.Time) *Call {
 	}
 	h.compact()
 	rows, bytes := p.readLimits()
+	// Relays that take turns in an outage might otherwise make every fresh probe the first of a term.
+	mayHaveBacklog := t.backlog || t.lastRead.IsZero()
 	request := &outbox.ReadRequest{
 		Destination: p.policy.Destination, InHand: make([]int64, len(h.entries)),
 		Limit: min(rows, p.portion(p.handSize(), h.size)), MaxBytes: min(bytes, p.portion(p.maxBytes(), h.bytes)),
-		FarEnd: p.breaker.isOpen() && p.breaker.wantsFreshProbe() && t.backlog && !t.farEndTried,
+		FarEnd: p.breaker.isOpen() && p.breaker.wantsFreshProbe() && mayHaveBacklog && !t.farEndTried,
 	}
 	for i, e := range h.entries {
 		request.InHand[i] = e.Seq

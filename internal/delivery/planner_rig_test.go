@@ -9,13 +9,13 @@ import (
 	"github.com/relay/relay/internal/outbox"
 )
 
-// rig drives one planner step by step. Its store answers at once, and parks nothing but messages with a time to wake.
+// rig drives one planner step by step. Its store answers at once, never reports a row as blocked, and releases none.
 type rig struct {
 	testing.TB
 	*Planner
 	now  time.Time
 	rows []*outbox.Row
-	// wakes holds the rows that are backing off.
+	// wakes holds the rows that are backing off or parked.
 	wakes map[int64]time.Time
 	// started holds the attempts and lookups that the test has not finished.
 	started []*Attempt
@@ -77,6 +77,9 @@ func (r *rig) answer(call *Call) (reply Reply) {
 	default:
 		for _, update := range call.Write.Updates {
 			r.rows[update.Seq-1].Progress, r.wakes[update.Seq] = update.Progress, update.WakeAt
+		}
+		for _, seq := range call.Write.Park {
+			r.wakes[seq] = r.now.AddDate(1, 0, 0)
 		}
 		reply.Write = outbox.WriteReply{Standing: standing, Verdict: outbox.Written}
 	}

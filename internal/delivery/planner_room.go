@@ -8,6 +8,8 @@ const (
 	stages = 4
 	// smallestShare bounds how far a crowd shrinks a hand, since calls for few rows cost the source the most.
 	smallestShare = 32
+	// overShare is how many times its share a hand may hold before it is made to let go.
+	overShare = 2
 )
 
 // Behind reports whether the destination is working off a backlog, or holds more than the smallest share.
@@ -18,17 +20,30 @@ func (p *Planner) Behind() bool {
 }
 
 // Crowded takes the number of the relay's destinations that are Behind. They share the memory of one.
-func (p *Planner) Crowded(behind int) { p.crowd = behind }
+func (p *Planner) Crowded(behind int) {
+	grew := behind > p.crowd
+	p.crowd = behind
+	// A hand that moves soon shrinks to its share by itself, but one that is stuck would not.
+	if t := p.term; grew && t != nil && (t.hand.size > overShare*p.handSize() || t.hand.bytes > overShare*p.maxBytes()) {
+		t.hand.evictUnclaimed()
+		t.hand.compact()
+	}
+}
 
 func (p *Planner) shareOf(whole int) int { return max(whole/min(max(p.crowd, 1), smallestShare), 1) }
 
-// handSize leaves room for what is in flight, so that a slow destination reaches its concurrency in any crowd.
+// handSize leaves room for what waits on the destination, so that a slow one reaches its concurrency in any crowd, and
+// slow lookups keep no message from being read.
 func (p *Planner) handSize() int {
 	whole := p.policy.handSize()
-	return min(p.shareOf(whole)+p.inFlight, whole)
+	return min(p.shareOf(whole)+p.inFlight+p.term.hand.count[lookingUp], whole)
 }
 
-func (p *Planner) maxBytes() int { return p.shareOf(p.policy.MaxBytes) }
+// maxBytes leaves some room too, so that one large request does not stop the other keys.
+func (p *Planner) maxBytes() int {
+	whole := p.policy.MaxBytes
+	return min(p.shareOf(whole)+min(p.term.hand.bytesIn[sending], whole/roomFraction), whole)
+}
 
 // portion is how much of the hand's room one read may take.
 func (p *Planner) portion(capacity, used int) int {
@@ -49,7 +64,7 @@ func (p *Planner) worthACall(whole int) int {
 // judgedFillHand reports whether what waits to be recorded takes the room of a read.
 func (p *Planner) judgedFillHand() bool {
 	h := &p.term.hand
-	return h.count[judged] >= p.worthACall(p.policy.handSize()) || h.bytesJudged >= p.worthACall(p.policy.MaxBytes)
+	return h.count[judged] >= p.worthACall(p.policy.handSize()) || h.bytesIn[judged] >= p.worthACall(p.policy.MaxBytes)
 }
 
 func (p *Planner) hasRoom() bool {

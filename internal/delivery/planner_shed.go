@@ -24,16 +24,21 @@ func (p *Planner) shed(now time.Time) {
 	if p.pace.expected(now)*int(slowTurnover/paceSpan) >= h.size {
 		return
 	}
-	depth := max(minRelease, p.handSize()/(2*p.policy.Concurrency))
+	depth := min(max(minRelease, p.handSize()/(2*p.policy.Concurrency)), p.keyShare(p.handSize()))
 	for _, e := range h.entries {
 		if key := e.key; e.phase <= sending && key.waiting[0] == e && key.held == 0 {
-			keep := keyPrefix(key, min(depth, p.handSize()/roomFraction), p.maxBytes()/roomFraction)
+			keep := keyPrefix(key, depth, p.keyShare(p.maxBytes()))
 			for _, follower := range key.waiting[keep:] {
 				t.park = append(t.park, follower.Seq)
 			}
 			h.evictFrom(key, keep)
 		}
 	}
+}
+
+// keyShare is how much of the hand each slow key may keep, so that together they leave room for a read.
+func (p *Planner) keyShare(capacity int) int {
+	return max(capacity/max(roomFraction, 2*crowdedFraction*len(p.term.hand.keys)), 1)
 }
 
 // keyPrefix returns how many of a key's messages to keep in hand. All that are parked must come after all that are

@@ -127,7 +127,9 @@ func (p *Planner) compose(now time.Time, leaving bool) *outbox.WriteRequest {
 	if reliesOnRead {
 		request.Revision = t.revision
 	}
-	request.ReleaseEach = min(max(p.pace.expected(now)/max(len(request.Release), 1), minRelease), maxRelease)
+	// Releasing more than a slow key may keep would only have them parked again.
+	least := min(minRelease, p.keyShare(p.handSize()))
+	request.ReleaseEach = min(max(p.pace.expected(now)/max(len(request.Release), 1), least), maxRelease)
 	h.compact()
 	request.Marks = p.marks(now.Add(p.policy.Lease))
 

@@ -119,6 +119,10 @@ func TestInsertPastALimitNamesIt(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "exactly_one_of") {
 			t.Errorf("no payload: got %v", err)
 		}
+		_, err = db.ExecContext(t.Context(), db.SQL("UPDATE {schema}.messages SET payload = NULL"))
+		if err == nil || !strings.Contains(err.Error(), "exactly_one_of") {
+			t.Errorf("a payload removed by hand: got %v", err)
+		}
 		if db.Engine == dialect.SQLServer && insert("ordering_key", "a ") == nil {
 			t.Error("a key with a trailing space was accepted, though it equals the key without")
 		}

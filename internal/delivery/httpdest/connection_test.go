@@ -161,6 +161,24 @@ func TestAFailureToConnectIsCertainAndNamesOnlyItsCause(t *testing.T) {
 	equal(t, "requests", provider.count(), 0)
 }
 
+func TestAConnectionThatCameTooLateForItsRequestIsCheckedBeforeUse(t *testing.T) {
+	t.Parallel()
+	var conns connections
+	startBy := time.Now().Add(time.Second)
+	server, ca := serveTLS(t, answering(200, "ok"), func(s *httptest.Server) {
+		conns.watch(s)
+		s.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			time.Sleep(time.Until(startBy) + time.Millisecond)
+			return nil, nil
+		}}
+	})
+	to := open(t, server.URL, "tls: {"+ca+"}")
+	expect(t, <-start(t.Context(), to, message("slow", "{}"), startBy), delivery.Skipped)
+	server.CloseClientConnections()
+	eventually(t, "the server closed it", func() bool { return conns.closed.Load() == conns.opened.Load() })
+	expect(t, send(t, to, message("next", "{}")), delivery.Confirmed)
+}
+
 func TestNothingIsSentAfterTheLeaseEvenIfTheHandshakeWasSlow(t *testing.T) {
 	t.Parallel()
 	var provider recorder

@@ -54,10 +54,11 @@ func newDialer(to address, tlsConfig *tls.Config) *dialer {
 	d := &dialer{transport: newTransport(to, tlsConfig), scheme: to.sample.Scheme, hostPort: to.hostPort()}
 	proxy, err := d.transport.Proxy(nil)
 	if d.direct = canGlance && proxy == nil && err == nil; d.direct && d.scheme == "https" {
-		if d.tls = tlsConfig.Clone(); d.tls == nil {
+		// A clone's configuration offers the protocols that the transport speaks.
+		if d.tls = d.transport.Clone().TLSClientConfig; d.tls == nil {
 			d.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 		}
-		if d.tls.NextProtos = []string{"h2", "http/1.1"}; d.tls.ServerName == "" {
+		if d.tls.ServerName == "" {
 			d.tls.ServerName = to.sample.Hostname()
 		}
 		d.transport.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) {

@@ -36,7 +36,7 @@ type http1 struct {
 	// allowance is between stream and reader, and bounds an answer's headers.
 	allowance io.LimitedReader
 	reader    *bufio.Reader
-	// used says that it has carried a request, and spent that it must carry no other.
+	// used says that it is not fresh from the handshake, and spent that it must carry no other request.
 	used, spent bool
 }
 
@@ -59,7 +59,7 @@ func (c *http1) Reserve() error {
 	return nil
 }
 
-func (*http1) Release()       {}
+func (c *http1) Release()     { c.used = true }
 func (*http1) Available() int { return 0 }
 
 // Close does not wait to say goodbye over TLS to a server that has stopped reading.

@@ -87,6 +87,11 @@ END $$;
 CREATE OR REPLACE TRIGGER check_limits BEFORE INSERT ON {schema}.messages
 FOR EACH ROW EXECUTE FUNCTION {schema}.check_limits();
 
+-- For repairs by hand. A BEFORE trigger would make every other update lock its row twice.
+CREATE OR REPLACE TRIGGER check_changed_limits
+AFTER UPDATE OF destination, message_id, ordering_key, type, headers, payload, payload_bytes ON {schema}.messages
+FOR EACH ROW EXECUTE FUNCTION {schema}.check_limits();
+
 CREATE OR REPLACE VIEW {schema}.message_status AS
 SELECT message_id, destination, ordering_key, state, attempts, result_code, result_status, result, last_error,
        created_at, settled_at

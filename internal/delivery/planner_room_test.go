@@ -1,0 +1,79 @@
+package delivery
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestDestinationsThatAreBehindShareOneHand(t *testing.T) {
+	for crowd, want := range map[int]int{1: 8192, 4: 2048, 1000: 256} {
+		r := newRig(t, rigPolicy(), rigTraits)
+		for i := range 9000 {
+			r.enqueue(fmt.Sprint(i))
+		}
+		r.Crowded(crowd)
+		r.settle()
+		if held := r.term.hand.size - r.inFlight; !r.Behind() || held > want || held < want/2 {
+			t.Errorf("in a crowd of %d it holds %d beside those in flight, want up to %d; behind: %v", crowd, held, want, r.Behind())
+		}
+	}
+}
+
+func TestADestinationReachesItsConcurrencyInACrowd(t *testing.T) {
+	policy := rigPolicy()
+	policy.Concurrency = 2000
+	r := newRig(t, policy, rigTraits)
+	for i := range 3000 {
+		r.enqueue(fmt.Sprint(i)).Key = ""
+	}
+	r.Crowded(1000)
+	if r.settle(); len(r.started) != policy.Concurrency {
+		t.Errorf("%d are in flight, want %d", len(r.started), policy.Concurrency)
+	}
+}
+
+func TestAStuckHandShrinksWhenTheCrowdGrows(t *testing.T) {
+	r := newRig(t, rigPolicy(), rigTraits)
+	for i := range 5000 {
+		r.enqueue(fmt.Sprint(i))
+	}
+	r.settle()
+	before := r.term.hand.size
+	r.Crowded(16)
+	if r.settle(); before != 5000 || r.term.hand.size > r.handSize() {
+		t.Errorf("it held %d, and now holds %d of a share of %d", before, r.term.hand.size, r.handSize())
+	}
+}
+
+// awaitStart lets time pass, with every request hanging, until a message has been sent.
+func (r *rig) awaitStart(id string, within time.Duration) {
+	r.Helper()
+	end := r.now.Add(within)
+	for r.settle(); !slices.ContainsFunc(r.started, func(a *Attempt) bool { return a.Message.ID == id }); r.settle() {
+		if r.now = r.now.Add(100 * time.Millisecond); r.now.After(end) {
+			r.Fatalf("%s was not sent within %s", id, within)
+		}
+	}
+}
+
+func TestSlowKeysMakeRoomInACrowd(t *testing.T) {
+	r := newRig(t, rigPolicy(), rigTraits)
+	r.Crowded(32)
+	for i := range 300 {
+		r.enqueue(fmt.Sprint(i%6, "-", i))
+	}
+	r.enqueue("other")
+	r.awaitStart("other", 2*time.Second)
+}
+
+func TestOneLargeRequestHoldsUpNoOtherKeyInACrowd(t *testing.T) {
+	policy := rigPolicy()
+	r := newRig(t, policy, rigTraits)
+	r.Crowded(32)
+	r.enqueue("large").Payload = make([]byte, policy.MaxBytes/10)
+	r.awaitStart("large", time.Second)
+	r.enqueue("other")
+	r.awaitStart("other", time.Second)
+}
