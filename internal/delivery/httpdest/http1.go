@@ -138,7 +138,7 @@ type http1Body struct {
 
 func (b *http1Body) Read(into []byte) (int, error) {
 	n, err := b.parsed.Read(into)
-	if b.ended = err == io.EOF; err != nil && !b.ended {
+	if b.ended = errors.Is(err, io.EOF); err != nil && !b.ended {
 		err = cmp.Or(b.ctx.Err(), err)
 	}
 	return n, err
