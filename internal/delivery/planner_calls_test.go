@@ -37,12 +37,19 @@ func (r *rig) afterOperator() Reply {
 }
 
 func TestRowsThatWereReadBeforeAnOperatorsWriteAreNotTaken(t *testing.T) {
-	r, read, write := overlapping(t)
+	r, read, marking := overlapping(t)
 	rows := r.answer(read)
-	r.Answered(r.now, write, r.afterOperator())
+	// With the whole hand marked the new revision evicts nothing, which would be another reason to drop the read.
+	r.Answered(r.now, marking, r.answer(marking))
+	held := r.term.hand.size
+	r.now = r.term.renewAt
+	renewal := r.Next(r.now).Calls[0]
+	reply := r.answer(renewal)
+	reply.Write.Revision++
+	r.Answered(r.now, renewal, reply)
 	r.Answered(r.now, read, rows)
-	if len(rows.Rows) == 0 || r.term.hand.size > 0 {
-		t.Errorf("%d messages are in hand after a read of %d", r.term.hand.size, len(rows.Rows))
+	if h := &r.term.hand; len(rows.Rows) == 0 || h.evictions > 0 || h.size != held {
+		t.Errorf("the hand went from %d messages to %d, with %d evicted, after a read of %d", held, h.size, h.evictions, len(rows.Rows))
 	}
 }
 
