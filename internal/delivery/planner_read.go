@@ -115,6 +115,8 @@ func (p *Planner) didRead(now time.Time, request *outbox.ReadRequest, reply Repl
 	}
 	if len(reply.Rows) > 0 {
 		t.lastRow, t.markable = now, true
+		// Keys that have just been read have had no time to prove slow.
+		t.shedAt = now.Add(shedEvery)
 		t.behind = p.judge.clock.earliest(now).Sub(reply.Rows[0].CreatedAt) > p.policy.PollMax
 	}
 	if request.FarEnd {

@@ -77,3 +77,14 @@ func TestOneLargeRequestHoldsUpNoOtherKeyInACrowd(t *testing.T) {
 	r.enqueue("other")
 	r.awaitStart("other", time.Second)
 }
+
+func TestAHandThatTheFirstReadFillsIsNotParked(t *testing.T) {
+	r := newRig(t, rigPolicy(), rigTraits)
+	r.Crowded(32)
+	for i := range 300 {
+		r.enqueue(fmt.Sprint(i%6, "-", i))
+	}
+	if r.settle(); r.hasRoom() || len(r.wakes) > 0 {
+		t.Errorf("it holds %d of %d, and parked %d before any request had ended", r.term.hand.size, r.handSize(), len(r.wakes))
+	}
+}
