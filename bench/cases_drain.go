@@ -74,7 +74,7 @@ func drainCases(n int) []benchCase {
 	return []benchCase{
 		row("drain to JetStream", many, natsSink, &relay{}, narrow, jobs, &limitPeer{}),
 		row("drain to HTTP, 20 ms", many, httpSink(after(poll)), &relay{concurrency: 1000}, wide, jobs, &limitPeer{Senders: 1000}),
-		row("drain to HTTP, 20 ms, 1 in 1,000 taking 1 s", many, httpSink(straggling), &relay{concurrency: 1000}, wide, jobs),
+		row("drain to HTTP, 20 ms, 1 in 1,000 taking 1 s", many, httpSink(straggling), &relay{concurrency: 1000}, wide, jobs, &limitPeer{Senders: 1000}),
 		row("drain to HTTP, 0 ms", many, httpSink(after(0)), &relay{concurrency: 256}, narrow, jobs, &limitPeer{Senders: 50}),
 		row("drain to SQL", many, sqlSink(0), &relay{}, narrow, jobs),
 		row("drain to SQL, 30 ms round trip", many, sqlSink(30*time.Millisecond), &relay{}, wide, jobs),
