@@ -111,6 +111,10 @@ func (w *world) trouble() {
 // patience is how long relays get to catch up, far beyond any wait of theirs.
 const patience = 10 * time.Minute
 
+// handling is how long the operator gets for each message. They take a step a second, a message may need several,
+// and those of a key get stuck only one after another.
+const handling = 5 * time.Second
+
 // recover is the second part. With the faults over, the relays must deliver all that they can unaided, though poison
 // stays. Then an operator clears up, and everything must settle.
 func (w *world) recover() {
@@ -127,8 +131,12 @@ func (w *world) recover() {
 			}
 		}
 	}
-	w.await("was not delivered, though nothing stands in its way", (*destination).overdue)
-	w.await("was not settled after an operator cleared up", func(d *destination) *message {
+	w.await(patience, "was not delivered, though nothing stands in its way", (*destination).overdue)
+	allowed := patience
+	for _, d := range w.destinations {
+		allowed += handling * time.Duration(len(d.queue.rows))
+	}
+	w.await(allowed, "was not settled after an operator cleared up", func(d *destination) *message {
 		if d.clearUp(); len(d.queue.rows) > 0 {
 			return d.byRow[d.queue.rows[0]]
 		}
@@ -137,8 +145,8 @@ func (w *world) recover() {
 }
 
 // await lets time pass until no destination has a laggard.
-func (w *world) await(complaint string, laggard func(*destination) *message) {
-	for deadline := w.now + patience; ; w.runUntil(w.now + time.Second) {
+func (w *world) await(allowed time.Duration, complaint string, laggard func(*destination) *message) {
+	for deadline := w.now + allowed; ; w.runUntil(w.now + time.Second) {
 		var late *message
 		for _, d := range w.destinations {
 			if m := laggard(d); m != nil {
