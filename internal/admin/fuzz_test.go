@@ -42,6 +42,35 @@ func FuzzTicket(f *testing.F) {
 	})
 }
 
+func FuzzPauseTicket(f *testing.F) {
+	f.Add("payments", "acme", uint(70), "a.b.c")
+	f.Fuzz(func(t *testing.T, destination, tenant string, cut uint, other string) {
+		read := func(ticket, action string) (*pauseSwitch, error) {
+			request := PauseRequest{Destination: destination, Tenant: tenant, Author: Author{Actor: "tester"}, Ticket: ticket}
+			return new(Admin).newSwitch(request, action)
+		}
+		dry, err := read("", actionPause)
+		if err != nil {
+			return
+		}
+		state := digestOf(other)
+		ticket := dry.ticketFor(state)
+		if s, err := read(ticket+"\n", actionPause); err != nil || s.audit.Run != dry.audit.Run || s.previewed != state {
+			t.Errorf("%q came back as %+v, %v", ticket, s, err)
+		}
+		if _, err := read(ticket, actionResume); err == nil {
+			t.Errorf("%q, which is for a pause, resumes", ticket)
+		}
+		part := ticket[:1+cut%uint(len(ticket)-1)]
+		if _, err := read(part, actionPause); !errors.Is(err, errDamagedTicket) {
+			t.Errorf("%q, which is cut short, gave %v", part, err)
+		}
+		if s, err := read(other, actionPause); err == nil && other != "" && s.ticketFor(s.previewed) != strings.TrimSpace(other) {
+			t.Errorf("%q passes for a ticket", other)
+		}
+	})
+}
+
 func FuzzFilterWords(f *testing.F) {
 	for _, seed := range []string{"2026-03-14 02:10 UTC", "2026-03-14T02:10:00.5+02:00", "3d", "90m", "Stuck, pending", "42"} {
 		f.Add(seed)

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -84,8 +85,10 @@ type pauseSwitch struct {
 	stored bool
 }
 
-// newSwitch checks a request. A ticket has three parts: the run of all its confirmations, what it is for, and the state that
-// it found.
+// pauseTicket has three parts: the run of all its confirmations, and digests of what it is for and of the state that it found.
+var pauseTicket = regexp.MustCompile(`^([-0-9a-f]{36})\.([0-9a-f]{24})\.([0-9a-f]{24})$`)
+
+// newSwitch checks a request.
 func (a *Admin) newSwitch(request PauseRequest, action string) (*pauseSwitch, error) {
 	request.Destination = orUnpadded(request.Destination)
 	s := &pauseSwitch{Admin: a, PauseRequest: request, audit: request.auditAction(action), report: &PauseReport{
@@ -95,16 +98,20 @@ func (a *Admin) newSwitch(request PauseRequest, action string) (*pauseSwitch, er
 		s.audit.Selection = Filter{Tenant: s.Tenant}.String()
 	}
 	if s.Ticket != "" {
-		parts := strings.Split(strings.TrimSpace(s.Ticket), ".")
-		if len(parts) != 3 || len(parts[0]) != len(s.audit.Run) || uuid.Validate(parts[0]) != nil {
+		parts := pauseTicket.FindStringSubmatch(strings.TrimSpace(s.Ticket))
+		if parts == nil || uuid.Validate(parts[1]) != nil {
 			return nil, errDamagedTicket
 		}
-		if parts[1] != s.purpose() {
+		if parts[2] != s.purpose() {
 			return nil, invalid("the ticket is for another action, destination or tenant")
 		}
-		s.audit.Run, s.previewed = parts[0], parts[2]
+		s.audit.Run, s.previewed = parts[1], parts[3]
 	}
 	return s, cmp.Or(request.Check(), checkTenant(s.Tenant))
+}
+
+func (s *pauseSwitch) ticketFor(state string) string {
+	return strings.Join([]string{s.audit.Run, s.purpose(), state}, ".")
 }
 
 func (s *pauseSwitch) purpose() string { return digestOf(s.audit.Action, s.Destination, s.Tenant) }
@@ -188,7 +195,7 @@ func (s *pauseSwitch) checkTicket(ctx context.Context, v *sqlstore.View, paused 
 	}
 	state := digestOf(paused, lastRun)
 	if s.DryRun {
-		s.report.Ticket = strings.Join([]string{s.audit.Run, s.purpose(), state}, ".")
+		s.report.Ticket = s.ticketFor(state)
 	}
 	if s.Ticket == "" {
 		return nil
