@@ -8,8 +8,8 @@ import (
 	"github.com/relay/relay/internal/outbox/sqlstore"
 )
 
-// searchPage is how many matches an erase reads at a time.
-const searchPage = 10_000
+// batchesPerPage is how many transactions' worth of matches an erase reads at a time.
+const batchesPerPage = 20
 
 // erasure chooses what an erase takes: the messages that the request names or matches, and their relatives. Those are
 // their results and copies, the originals of copies, and the relatives of all these in turn. A result does not lead back
@@ -52,9 +52,8 @@ func (p *Plan) chooseToErase(ctx context.Context, v *sqlstore.View) (err error) 
 
 // matching returns the ids of all the messages that match a filter, in the order of a list.
 func (a *Admin) matching(ctx context.Context, v *sqlstore.View, filter Filter) (ids []string, err error) {
-	s := search{Admin: a, filter: filter, limit: searchPage, endBy: time.Now().Add(viewTimeout)}
+	s := search{Admin: a, filter: filter, limit: batchesPerPage * a.batchSize, endBy: time.Now().Add(viewTimeout)}
 	for more := true; more && err == nil; more = s.page.Next != "" {
-		s.page = Page{}
 		err = s.run(ctx, v)
 		for _, m := range s.page.Messages {
 			ids = append(ids, m.ID)

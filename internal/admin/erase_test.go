@@ -3,6 +3,7 @@ package admin_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -158,6 +159,19 @@ func TestEraseKeepsTheRestOfAFilterInTheAuditLog(t *testing.T) {
 		w.equal("the selection", w.audit(admin.AuditFilter{Action: "discard", MessageID: w.id("a")})[0].Selection,
 			`{"since":"2020-01-01T00:00:00Z","error":"[hidden]"}`)
 		w.equal("the warning of free space", strings.Contains(strings.Join(report.Warnings, " "), "VACUUM"), w.db.Engine == dialect.SQLite)
+	})
+}
+
+func TestEraseTakesTheMatchesOfEveryPage(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		var shorts []string
+		for n := range 45 {
+			shorts = append(shorts, strconv.Itoa(n))
+		}
+		w.enqueue("", shorts...)
+		w.act(admin.Discard, shorts...)
+		w.SetBatchSize(1)
+		w.expectReport(w.apply(w.plan(w.everything(admin.Erase, outbox.Discarded))), len(shorts), nil)
 	})
 }
 

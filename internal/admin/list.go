@@ -115,7 +115,7 @@ func parseCursor(text string) (int64, error) {
 // List returns a page of messages. Delivered messages are indexed only by key and by tenant. A search through millions
 // of them by anything else ends its page after a moment, and the next page goes on from there.
 func (a *Admin) List(ctx context.Context, request ListRequest) (*Page, error) {
-	s := search{Admin: a, limit: cmp.Or(request.Limit, DefaultLimit), page: Page{Messages: []Message{}}}
+	s := search{Admin: a, limit: cmp.Or(request.Limit, DefaultLimit)}
 	var filterErr, cursorErr error
 	s.filter, filterErr = checkFilter(request.Filter)
 	s.after, cursorErr = parseCursor(request.After)
@@ -136,7 +136,7 @@ func checkLimit(limit int) error {
 	return nil
 }
 
-// search fills one page.
+// search finds the messages that match a filter, a page at a time.
 type search struct {
 	*Admin
 	filter Filter
@@ -149,11 +149,12 @@ type search struct {
 	page  Page
 }
 
+// run fills the next page.
 func (s *search) run(ctx context.Context, v *sqlstore.View) (err error) {
 	if s.filter, err = asStored(ctx, v, s.filter); err != nil {
 		return err
 	}
-	s.found, s.at = map[int64]Message{}, s.after
+	s.found, s.at, s.page = map[int64]Message{}, s.after, Page{Messages: []Message{}}
 	take := func(r *outbox.Record) { s.found[r.Seq] = s.message(r, v.Now) }
 	// A cancelled message is kept with the unsettled ones until a relay has settled it.
 	if allowsAny(s.filter, stateGroups["unsettled"]) || allowsAny(s.filter, []outbox.State{outbox.Discarded}) {
@@ -165,17 +166,20 @@ func (s *search) run(ctx context.Context, v *sqlstore.View) (err error) {
 	places := slices.Sorted(maps.Keys(s.found))
 	if !s.page.SearchedTo.IsZero() {
 		places = slices.DeleteFunc(places, func(seq int64) bool { return seq > s.at })
-		s.page.Next = strconv.FormatInt(s.at, 10)
+		s.endPage(s.at)
 	}
 	if len(places) > s.limit {
-		places = places[:s.limit]
-		s.page.Next, s.page.SearchedTo = strconv.FormatInt(places[s.limit-1], 10), time.Time{}
+		places, s.page.SearchedTo = places[:s.limit], time.Time{}
+		s.endPage(places[s.limit-1])
 	}
 	for _, seq := range places {
 		s.page.Messages = append(s.page.Messages, s.found[seq])
 	}
 	return err
 }
+
+// endPage says after which place the next page begins.
+func (s *search) endPage(last int64) { s.after, s.page.Next = last, strconv.FormatInt(last, 10) }
 
 // wanted counts one message beyond the page, which shows whether another page follows.
 func (s *search) wanted() int64 { return int64(s.limit + 1) }
