@@ -118,19 +118,19 @@ func invoiceIn(payload []byte) int64 {
 
 // failBank leaves one request in doubt, which it has charged or has not.
 func failBank(w *world, random *rand.Rand) fault {
-	return w.bank.spoilNext(paysim.Fault{Kind: oneOf(random, paysim.LoseReply, paysim.FailAfter, paysim.FailBefore, paysim.HangBefore)})
+	return w.spoilNextCharge(paysim.Fault{Kind: oneOf(random, paysim.LoseReply, paysim.FailAfter, paysim.FailBefore, paysim.HangBefore)})
 }
 
 // chargeLate makes the books say "not charged" for a while after the relay has given up, as quiet_at allows for.
 func chargeLate(w *world, _ *rand.Rand) fault {
-	return w.bank.spoilNext(paysim.Fault{Delay: w.size.timeout + lateness})
+	return w.spoilNextCharge(paysim.Fault{Delay: w.size.timeout + lateness})
 }
 
-func (b *bank) spoilNext(failure paysim.Fault) fault {
+func (w *world) spoilNextCharge(failure paysim.Fault) fault {
+	b := w.bank
 	return fault{b, func(wait pause) bool {
-		began := time.Now()
 		b.next.Store(&failure)
-		wait.until(func() bool { return b.next.Load() == nil || time.Since(began) > 2*time.Second })
+		w.last(wait, 0, func() bool { return b.next.Load() == nil })
 		return b.next.Swap(nil) == nil
 	}}
 }

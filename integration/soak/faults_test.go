@@ -77,10 +77,13 @@ func reload(w *world, random *rand.Rand) fault {
 	}}
 }
 
+// longestFreeze is well within settleTime, since a relay that thaws may finish a request.
+const longestFreeze = 2500 * time.Millisecond
+
 // freeze favours the survivor, which would otherwise end up with every lease and leave only standbys to kill.
 func freeze(w *world, random *rand.Rand) fault {
 	r := oneOf(random, w.survivor(), oneOf(random, w.relays...))
-	length := between(random, 200*time.Millisecond, 2500*time.Millisecond)
+	length := between(random, 200*time.Millisecond, longestFreeze)
 	return fault{r, func(wait pause) bool {
 		owner := w.isOwner(r, wait)
 		r.process.Freeze()
@@ -88,6 +91,24 @@ func freeze(w *world, random *rand.Rand) fault {
 		r.process.Thaw()
 		return owner
 	}}
+}
+
+// partition keeps the survivor from the source until its leases have gone to others. Where they are short, freezes do that.
+func partition(w *world, _ *rand.Rand) fault {
+	r := w.survivor()
+	return fault{r.link, func(wait pause) bool {
+		owner := w.isOwner(r, wait)
+		r.link.SetRule(func(faultproxy.Direction, []byte) faultproxy.Action { return faultproxy.Silence })
+		wait(2 * w.size.lease)
+		r.link.SetRule(nil)
+		r.link.CutAll()
+		return owner
+	}}
+}
+
+// hasPayload looks for a word that is in every payload. TDS sends it as UTF-16.
+func hasPayload(chunk []byte) bool {
+	return bytes.Contains(chunk, []byte(`"amount"`)) || bytes.Contains(chunk, []byte("\"\x00a\x00m\x00o\x00u\x00n\x00t\x00\""))
 }
 
 func breakLink(action faultproxy.Action, longest time.Duration) func(*world, *rand.Rand) fault {
@@ -110,9 +131,9 @@ func breakLink(action faultproxy.Action, longest time.Duration) func(*world, *ra
 		return fault{link, func(wait pause) bool {
 			var traffic atomic.Bool
 			began := time.Now()
-			begun := func() bool { return !aimed || traffic.Load() || time.Since(began) > time.Second }
+			begun := func() bool { return !aimed || traffic.Load() || time.Since(began) > w.size.aim }
 			link.SetRule(func(_ faultproxy.Direction, chunk []byte) faultproxy.Action {
-				if bytes.Contains(chunk, []byte(`"amount"`)) { // every payload has it
+				if hasPayload(chunk) {
 					traffic.Store(true)
 				}
 				if !begun() {
@@ -142,9 +163,8 @@ func failProvider(w *world, random *rand.Rand) fault {
 	return fault{w.provider, func(wait pause) bool {
 		before := w.provider.Totals().Requests
 		w.provider.fault.Store(uint32(failure))
-		wait(length)
-		w.provider.fault.Store(uint32(paysim.None))
-		return w.provider.Totals().Requests > before
+		defer w.provider.fault.Store(uint32(paysim.None))
+		return w.last(wait, length, func() bool { return w.provider.Totals().Requests > before })
 	}}
 }
 
@@ -157,10 +177,17 @@ func failTenant(w *world, random *rand.Rand) fault {
 	return fault{tenant, func(wait pause) bool {
 		before := w.provider.refused.Load()
 		tenant.Store(failure)
-		wait(length)
-		tenant.Store(nil)
-		return w.provider.refused.Load() > before
+		defer tenant.Store(nil)
+		return w.last(wait, length, func() bool { return w.provider.refused.Load() > before })
 	}}
+}
+
+// last keeps a fault up for a length of time, and for a while longer if it has yet to meet work.
+func (w *world) last(wait pause, length time.Duration, metWork func() bool) bool {
+	wait(length)
+	began := time.Now()
+	wait.until(func() bool { return metWork() || time.Since(began) > w.size.aim })
+	return metWork()
 }
 
 // crashSource strikes while a producer waits for the answer to a commit, which the server may or may not have got.

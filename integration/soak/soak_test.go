@@ -42,6 +42,8 @@ type form struct {
 	races int
 	// gap is the mean time from one fault to the next. Most last longer, so they overlap. It also paces the shop and the operators.
 	gap time.Duration
+	// aim is how long a fault waits for work to meet, and respite how long the next one waits for delivery to resume.
+	aim, respite time.Duration
 	// timeout is that of an attempt at a destination.
 	timeout time.Duration
 	lease   time.Duration
@@ -53,17 +55,18 @@ var (
 	// The short form shares its machine with other tests, so its attempts get longer.
 	short = form{
 		messages: 20_000, faults: 80, relays: 3, producers: 6, races: 4,
-		gap: 380 * time.Millisecond, timeout: 3 * time.Second, lease: time.Second, limit: 15 * time.Minute,
+		gap: 380 * time.Millisecond, aim: 2 * time.Second, timeout: 3 * time.Second, lease: time.Second, limit: 15 * time.Minute,
 	}
 	full = form{
 		messages: 1_000_000, faults: 1000, relays: 3, producers: 6, races: 4,
-		gap: 380 * time.Millisecond, timeout: time.Second, lease: time.Second, limit: 45 * time.Minute,
+		gap: 380 * time.Millisecond, aim: 2 * time.Second, timeout: time.Second, lease: time.Second, limit: 45 * time.Minute,
 	}
 	// Where Babelfish stands in for SQL Server, each new connection takes a core for seconds. A short lease would
 	// not outlast that, and most faults cost several.
 	overTDS = form{
-		messages: 2000, faults: 40, relays: 2, producers: 2, races: 1,
-		gap: 1500 * time.Millisecond, timeout: 3 * time.Second, lease: 10 * time.Second, limit: 20 * time.Minute,
+		messages: 2000, faults: 30, relays: 2, producers: 2, races: 1,
+		gap: 1500 * time.Millisecond, aim: 15 * time.Second, respite: 30 * time.Second,
+		timeout: 3 * time.Second, lease: 10 * time.Second, limit: 25 * time.Minute,
 	}
 )
 

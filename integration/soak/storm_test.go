@@ -7,8 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/relay/relay/internal/testkit/harness"
 )
 
 const tick = 5 * time.Millisecond
@@ -70,6 +68,7 @@ func (s *storm) blow(faults int) {
 			wait(between(s.random, 0, 2*s.world.size.gap))
 			// Where mending is slow, faults must not pile up.
 			wait.until(func() bool { return len(s.running) < 12 })
+			s.awaitDelivery(wait)
 			s.strike(s.deal())
 		}
 	})
@@ -90,6 +89,15 @@ func (s *storm) blow(faults int) {
 	}
 }
 
+// awaitDelivery gives the relays a respite, until both providers hear from them again.
+func (s *storm) awaitDelivery(wait pause) {
+	w, began := s.world, time.Now()
+	payments, charges := w.provider.Totals().Requests, w.bank.Totals().Requests
+	wait.until(func() bool {
+		return time.Since(began) >= w.size.respite || w.provider.Totals().Requests > payments && w.bank.Totals().Requests > charges
+	})
+}
+
 // blowOnly is blow with a deck of the named kinds.
 func (s *storm) blowOnly(names []string, faults int) {
 	defer func(kinds, deck []kind) { s.world.kinds, s.deck = kinds, deck }(s.world.kinds, s.deck)
@@ -102,14 +110,18 @@ func (s *storm) blowOnly(names []string, faults int) {
 }
 
 // makeUp goes on for a while with the kinds that chance has kept from meeting work. Errors at the bank give operators theirs,
-// and freezes take leases from the survivor, so that the relays that can be ended have some.
+// and freezes or partitions take leases from the survivor, so that the relays that can be ended have some.
 func (s *storm) makeUp() {
-	for began := time.Now(); time.Since(began) < harness.Patience; {
+	for began := time.Now(); time.Since(began) < s.world.size.limit/3; {
 		unmet := s.world.tally.unmet()
 		if len(unmet) == 0 {
 			return
 		}
-		s.blowOnly(append(unmet, "bank error", "SIGSTOP"), len(unmet)+2)
+		kinds := append(unmet, "bank error")
+		if slices.Contains(unmet, "kill -9") || slices.Contains(unmet, "SIGTERM") {
+			kinds = append(kinds, "SIGSTOP", "partition")
+		}
+		s.blowOnly(kinds, len(kinds))
 	}
 }
 

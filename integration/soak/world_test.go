@@ -53,6 +53,9 @@ func newWorld(s *harness.Stack, source *database, size form) *world {
 	} else {
 		w.Logf("crashes and failovers of the source are left out: its server is not the soak's to stop")
 	}
+	if size.lease > longestFreeze {
+		w.kinds = append(w.kinds, kind{"partition", 2, partition})
+	}
 	w.addDestinations()
 	s.Set("lease", size.lease.String())
 	s.Set("shutdown_timeout", "2s")
