@@ -8,6 +8,9 @@ import (
 // OperatorPrefix begins the Verdict of a Try that records an operator's action. Try.Relay then names the operator.
 const OperatorPrefix = "operator:"
 
+// ActionResolve begins the name of an action that records what an operator found out.
+const ActionResolve = "resolve"
+
 // The actions that put a message in doubt because the source has forgotten part of its history.
 const (
 	ActionRestored    = "restored"

@@ -33,10 +33,11 @@ type Try struct {
 	ResultsTo Routes `json:"results_to,omitempty"`
 }
 
-// Probes and lookups spend no attempts, so nothing else bounds a history. Its start and its end are kept.
+// Probes and lookups spend no attempts, so nothing else bounds a history. Its start and its end are always kept.
 const (
 	maxTries       = 60
 	keptFirstTries = 30
+	keptLastTries  = 10
 )
 
 // Tries returns the history, oldest first.
@@ -51,11 +52,19 @@ func (h History) With(try Try) History {
 	try.Reason = Storable(try.Reason, MaxReason)
 	tries := append(h.Tries(), try)
 	if len(tries) > maxTries {
-		tries[keptFirstTries+1].Reached = reached(tries[:keptFirstTries+2])
-		tries[keptFirstTries+1].Omitted += tries[keptFirstTries].Omitted + 1
-		tries = slices.Delete(tries, keptFirstTries, keptFirstTries+1)
+		between := tries[keptFirstTries : len(tries)-keptLastTries]
+		i := keptFirstTries + max(slices.IndexFunc(between, func(t Try) bool { return !t.bearsOnDoubt() }), 0)
+		tries[i+1].Reached = reached(tries[:i+2])
+		tries[i+1].Omitted += tries[i].Omitted + 1
+		tries = slices.Delete(tries, i, i+1)
 	}
 	return History(ToJSON(tries))
+}
+
+// bearsOnDoubt reports whether a try is an operator's word on what may have taken effect, which later decisions look for.
+func (t Try) bearsOnDoubt() bool {
+	action, byOperator := strings.CutPrefix(t.Verdict, OperatorPrefix)
+	return byOperator && (action == ActionRestored || action == ActionLostCommits || strings.HasPrefix(action, ActionResolve))
 }
 
 // Inherited returns the routes of the other destinations that a copy's originals had, or nil.

@@ -55,3 +55,28 @@ func TestWindowThatGrowsDoesNotExtendDoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestALongHistoryKeepsWhatOperatorsSaidOfItsDoubt(t *testing.T) {
+	words := map[int]string{35: "resolve not-applied", 40: outbox.ActionRestored, 41: outbox.ActionLostCommits, 42: "replay"}
+	var history outbox.History
+	for n := range 200 {
+		try := outbox.Try{Code: n, Verdict: "failed", State: []outbox.State{outbox.Retrying, outbox.Dead}[n%2]}
+		if words[n] != "" {
+			try.Verdict = outbox.OperatorPrefix + words[n]
+		}
+		history = history.With(try)
+	}
+	var kept []int
+	counted := 0
+	for _, try := range history.Tries() {
+		if counted += try.Omitted + 1; try.Code != counted-1 {
+			t.Fatalf("try %d is counted as number %d", try.Code, counted-1)
+		}
+		if words[try.Code] != "" {
+			kept = append(kept, try.Code)
+		}
+	}
+	if tries, deaths := len(history.Tries()), history.Reached()[outbox.Dead]; !slices.Equal(kept, []int{35, 40, 41}) || tries != 60 || deaths != 100 {
+		t.Errorf("%d tries tell of %d deaths, and keep the operators' %v", tries, deaths, kept)
+	}
+}
