@@ -169,8 +169,8 @@ WHERE seq = ANY (ARRAY(SELECT value::bigint FROM json_array_elements_text($1::js
 
 -- name: view_stretch
 -- The next $2 numbers from the first message after $1, and a time that is no earlier than the last one took its place.
--- None is known for a scheduled message, which may have taken it long after it fell due.
-SELECT seq, coalesce(settled_at, CASE WHEN fell_due_at IS NULL THEN created_at END) FROM {schema}.messages
+-- None is known for a scheduled message or a reissued copy, which may have taken it long after their times.
+SELECT seq, coalesce(settled_at, CASE WHEN fell_due_at IS NULL AND reissue_of IS NULL THEN created_at END) FROM {schema}.messages
 WHERE seq > $1 AND seq < (SELECT min(seq) + $2::bigint FROM {schema}.messages WHERE seq > $1)
 ORDER BY seq DESC LIMIT 1;
 

@@ -157,8 +157,8 @@ SELECT seq, headers, payload, payload_bytes FROM {schema}_messages WHERE seq IN 
 
 -- name: view_stretch
 -- The next ?2 numbers from the first message after ?1, and a time that is no earlier than the last one took its place.
--- None is known for a scheduled message, which may have taken it long after it fell due.
-SELECT seq, strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(settled_at, CASE WHEN fell_due_at IS NULL THEN created_at END)) FROM {schema}_messages
+-- None is known for a scheduled message or a reissued copy, which may have taken it long after their times.
+SELECT seq, strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(settled_at, CASE WHEN fell_due_at IS NULL AND reissue_of IS NULL THEN created_at END)) FROM {schema}_messages
 WHERE seq > ?1 AND seq < (SELECT min(seq) FROM {schema}_messages WHERE seq > ?1) + ?2
 ORDER BY seq DESC LIMIT 1;
 

@@ -203,9 +203,9 @@ OPTION (LOOP JOIN, FORCE ORDER);
 
 -- name: view_stretch
 -- The next @p2 numbers from the first message after @p1, and a time that is no earlier than the last one took its place.
--- None is known for a scheduled message, which may have taken it long after it fell due.
+-- None is known for a scheduled message or a reissued copy, which may have taken it long after their times.
 DECLARE @end bigint = (SELECT MIN(seq) FROM {schema}.messages WHERE seq > @p1) + @p2;
-SELECT TOP (1) seq, COALESCE(settled_at, CASE WHEN fell_due_at IS NULL THEN created_at END) FROM {schema}.messages
+SELECT TOP (1) seq, COALESCE(settled_at, CASE WHEN fell_due_at IS NULL AND reissue_of IS NULL THEN created_at END) FROM {schema}.messages
 WHERE seq > @p1 AND seq < @end
 ORDER BY seq DESC;
 
