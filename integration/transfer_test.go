@@ -5,6 +5,7 @@ package integration
 import (
 	"encoding/json"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/relay/relay/internal/dialect"
@@ -72,6 +73,11 @@ func TestTransferCommandsReportEachStateThroughKillsAndCuts(t *testing.T) {
 		expect(0, "incomplete", "abandon", "sales", "--batch", "b2", "--dry-run")
 		expect(0, "abandoned", "abandon", "sales", "--batch", "b2")
 		expect(1, "abandoned", "run", "sales", "--batch", "b2", "--param", "last=1")
+		for limit, cut := range map[string]bool{"1": true, "2": false} {
+			if p, _ := s.Command("transfer", "list", "--limit", limit); strings.Contains(p.Log(), "There are more") != cut {
+				s.Errorf("a list of %s of two batches says: %s", limit, p.Log())
+			}
+		}
 		if got := testdb.Value[string](s, books, "SELECT count(*) || ' ' || count(DISTINCT id) FROM {schema}.sales"); got != "50000 50000" {
 			s.Fatalf("the target's rows, and its distinct ids: %s", got)
 		}

@@ -46,7 +46,7 @@ func (f *ticketFlags) save(plan *admin.Plan) error {
 		return fmt.Errorf("--save-ticket: %w", err)
 	}
 	if ticket == "" {
-		return fmt.Errorf("--save-ticket: a ticket cannot hold so many messages; take %d at a time", admin.TicketMessages)
+		return fmt.Errorf("--save-ticket: a ticket cannot hold so many messages; take %d at a time, counting the results and copies that an erase adds", admin.TicketMessages)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/relay/relay/internal/admin"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/internal/transfer"
 )
@@ -29,8 +30,8 @@ the time of its snapshot, which decides whether it is older than another.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeTransfers,
 		RunE: func(command *cobra.Command, args []string) error {
-			if filter.Limit < 1 {
-				return usageErrorf("--limit must be at least 1")
+			if filter.Limit < 1 || filter.Limit > admin.MaxLimit {
+				return usageErrorf("--limit must be from 1 to %d", admin.MaxLimit)
 			}
 			if len(args) > 0 {
 				filter.Transfer = args[0]
@@ -40,9 +41,15 @@ the time of its snapshot, which decides whether it is older than another.`,
 				return err
 			}
 			defer db.Close()
-			records, err := transfer.List(command.Context(), db, cfg.Schema, filter)
+			oneMore := filter
+			oneMore.Limit++
+			records, err := transfer.List(command.Context(), db, cfg.Schema, oneMore)
 			if err != nil {
 				return err
+			}
+			if len(records) > filter.Limit {
+				records = records[:filter.Limit]
+				defer say(command.ErrOrStderr(), "There are more: raise --limit.")
 			}
 			batches := askTargets(command.Context(), cfg, records)
 			if a.json {

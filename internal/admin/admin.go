@@ -63,6 +63,8 @@ type Admin struct {
 	// counted is the most settled messages that the status of one tenant counts, and held the most messages that Resume
 	// holds in memory.
 	counted, held int64
+	// silence is how long a view waits for the source's next answer.
+	silence time.Duration
 }
 
 // New returns the operations on an outbox. It uses no secret of any destination.
@@ -82,6 +84,7 @@ func New(store *sqlstore.Store, cfg *config.Config) *Admin {
 	}
 	return &Admin{
 		envelope: envelopeOf, store: store, destinations: destinations, digests: digests, batchSize: 500, stretch: 100_000, searchTime: 500 * time.Millisecond,
+		silence: viewTimeout,
 		counted: 50_000, held: 50_000, schedules: schedule.Of(cfg),
 	}
 }
@@ -95,10 +98,21 @@ func Settings(cfg *config.Config) (used []any) {
 	return used
 }
 
+// view gives up when the source falls silent, and not while it answers, so it bounds no backlog.
 func (a *Admin) view(ctx context.Context, work func(context.Context, *sqlstore.View) error) error {
-	ctx, cancel := context.WithTimeout(ctx, viewTimeout)
-	defer cancel()
-	return a.store.View(ctx, func(v *sqlstore.View) error { return work(ctx, v) })
+	silent := fmt.Errorf("the source has not answered for %v: %w", a.silence, context.DeadlineExceeded)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(a.silence, func() { cancel(silent) })
+	defer watchdog.Stop()
+	err := a.store.View(ctx, func(v *sqlstore.View) error {
+		v.Answered = func() { watchdog.Reset(a.silence) }
+		return work(ctx, v)
+	})
+	if err != nil && errors.Is(context.Cause(ctx), silent) {
+		return silent
+	}
+	return err
 }
 
 func (a *Admin) examine(ctx context.Context) (*outbox.Lineage, error) {

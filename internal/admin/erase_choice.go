@@ -25,13 +25,15 @@ type erasure struct {
 	unfollowed []member
 	// gone lists the named ids that no kept message has, and beyond those that the limit leaves out.
 	gone, beyond []string
+	// untakable holds the filter's matches that are erased already, or unsettled. No limit is what leaves these out.
+	untakable map[string]bool
 }
 
 func (p *Plan) chooseToErase(ctx context.Context, v *sqlstore.View) (err error) {
-	e := &erasure{Plan: p, view: v, seen: map[identity]bool{}, linked: map[string]bool{}, keptRelatives: map[string]bool{}}
+	e := &erasure{Plan: p, view: v, seen: map[identity]bool{}, linked: map[string]bool{}, keptRelatives: map[string]bool{}, untakable: map[string]bool{}}
 	ids := distinct(p.request.IDs)
 	if len(ids) == 0 {
-		if ids, err = p.admin.matching(ctx, v, p.request.Filter); err != nil {
+		if ids, err = e.matching(ctx); err != nil {
 			return err
 		}
 	}
@@ -50,13 +52,15 @@ func (p *Plan) chooseToErase(ctx context.Context, v *sqlstore.View) (err error) 
 	return e.countTheRest(ctx)
 }
 
-// matching returns the ids of all the messages that match a filter, in the order of a list.
-func (a *Admin) matching(ctx context.Context, v *sqlstore.View, filter Filter) (ids []string, err error) {
-	s := search{Admin: a, filter: filter, limit: batchesPerPage * a.batchSize, endBy: time.Now().Add(viewTimeout)}
+// matching returns the ids of all the messages that match the filter, in the order of a list.
+func (e *erasure) matching(ctx context.Context) (ids []string, err error) {
+	s := search{Admin: e.admin, filter: e.request.Filter, limit: batchesPerPage * e.admin.batchSize, endBy: time.Now().Add(viewTimeout)}
 	for more := true; more && err == nil; more = s.page.Next != "" {
-		err = s.run(ctx, v)
+		err = s.run(ctx, e.view)
 		for _, m := range s.page.Messages {
-			ids = append(ids, m.ID)
+			if ids = append(ids, m.ID); !m.Takes(Erase) {
+				e.untakable[m.ID] = true
+			}
 		}
 	}
 	return distinct(ids), err
@@ -111,7 +115,7 @@ func (e *erasure) countTheRest(ctx context.Context) error {
 		}
 		e.take(verdict{id: id, Decision: Decision{Why: why}})
 	}
-	left := len(slices.DeleteFunc(e.beyond, func(id string) bool { return e.keptRelatives[id] }))
+	left := len(slices.DeleteFunc(e.beyond, func(id string) bool { return e.keptRelatives[id] || e.untakable[id] }))
 	e.Preview.BeyondLimit, e.leftOut.BeyondLimit = left, left
 	return nil
 }

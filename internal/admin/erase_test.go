@@ -171,7 +171,12 @@ func TestEraseTakesTheMatchesOfEveryPage(t *testing.T) {
 		w.enqueue("", shorts...)
 		w.act(admin.Discard, shorts...)
 		w.SetBatchSize(1)
-		w.expectReport(w.apply(w.plan(w.everything(admin.Erase, outbox.Discarded))), len(shorts), nil)
+		w.expectReport(w.act(admin.Erase, "44"), 1, nil)
+		request := w.everything(admin.Erase, outbox.Discarded)
+		request.Limit = 4
+		w.equal("what a limit leaves out", w.plan(request).Preview.BeyondLimit, 40)
+		request.Limit = 0
+		w.expectReport(w.apply(w.plan(request)), 44, passedOver{admin.AlreadyDone: 1})
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -211,16 +212,13 @@ func (s *pauseSwitch) checkTicket(ctx context.Context, v *sqlstore.View, paused 
 	return err
 }
 
-// shownPauses bounds how many pauses of a destination and its tenants are searched for those in force.
-const shownPauses = 100
-
 // pausesInForce returns all since the last resume, the newest first, so that nobody lifts one unseen.
 func (s *pauseSwitch) pausesInForce(ctx context.Context, v *sqlstore.View) ([]sqlstore.AuditEntry, error) {
 	resumes, err := v.LatestAudited(ctx, s.Destination, actionResume)
 	if err != nil {
 		return nil, err
 	}
-	pauses, err := v.Audit(ctx, AuditFilter{Destination: s.Destination, Action: actionPause}, shownPauses)
+	pauses, err := v.Audit(ctx, AuditFilter{Destination: s.Destination, Action: actionPause}, math.MaxInt32)
 	resumed := cmp.Or(resumes[s.Tenant], &sqlstore.AuditEntry{})
 	pauses = slices.DeleteFunc(pauses, func(e sqlstore.AuditEntry) bool {
 		return e.Tenant != s.Tenant || e.Seq < resumed.Seq || e.Seq >= s.report.Earlier.Seq

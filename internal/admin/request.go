@@ -17,7 +17,7 @@ const (
 	// Discard gives messages up, and lets their keys go on.
 	Discard Action = "discard"
 	// Resolve records what a person found out.
-	Resolve Action = "resolve"
+	Resolve Action = outbox.ActionResolve
 	// Reissue replaces messages by copies under new ids.
 	Reissue Action = "reissue"
 	// Erase removes the content of settled messages, and of all that was derived from them.
@@ -149,8 +149,9 @@ func (request *Request) checkResolution() error {
 	case !settles && (request.Result+request.ResultStatus != "" || len(request.Results) > 0):
 		return invalid("only a message resolved as %s or %s has a result", AsDelivered, AsRejected)
 	}
+	ids := slices.Sorted(slices.Values(request.IDs))
 	for id, result := range request.Results {
-		if request.Ticket == "" && !slices.Contains(request.IDs, id) {
+		if _, named := slices.BinarySearch(ids, id); request.Ticket == "" && !named {
 			return invalid("there is a result for %.140q, which is not among the ids", id)
 		}
 		if err := checkText("a result", result, outbox.MaxResult); err != nil {

@@ -35,7 +35,8 @@ type Status struct {
 	Destinations []*DestinationStatus `json:"destinations"`
 	// Schedules holds those in the configuration and those that a running relay keeps. It is empty for a tenant.
 	Schedules []schedule.Status `json:"schedules"`
-	// OpenBatches holds the newest batches that are not known to be committed or abandoned. It is empty for a tenant.
+	// OpenBatches holds some of the batches that are not known to be committed or abandoned: those that need a person first,
+	// and then the newest. It is empty for a tenant.
 	OpenBatches []sqlstore.OpenBatch `json:"open_batches"`
 	// Troubles lists all of the above that needs a person.
 	Troubles []Trouble `json:"troubles"`
@@ -95,7 +96,7 @@ func (a *Admin) StatusOf(ctx context.Context, tenant string) (*Status, error) {
 			if status.Schedules, err = a.schedules.Status(ctx, v); err != nil {
 				return err
 			}
-			if status.OpenBatches, err = v.OpenBatches(ctx, shownBatches); err != nil {
+			if status.OpenBatches, err = v.OpenBatches(ctx, math.MaxInt32); err != nil {
 				return err
 			}
 		}
@@ -104,6 +105,7 @@ func (a *Admin) StatusOf(ctx context.Context, tenant string) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	status.chooseBatches()
 	status.findTroubles()
 	return status, nil
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/relay/relay/internal/outbox"
@@ -92,8 +93,19 @@ func (s *Status) findTroubles() {
 		add(schedule.Detail != "", schedule.Transfer, "its schedule is %s", schedule.State)
 	}
 	for _, b := range s.OpenBatches {
-		add(b.LastError != "" || s.Now.Sub(b.StartedAt) > longBatch, b.Transfer, "batch %s is unfinished", b.Batch)
+		add(s.needsPerson(b), b.Transfer, "batch %s is unfinished", b.Batch)
 	}
+}
+
+func (s *Status) needsPerson(b sqlstore.OpenBatch) bool {
+	return b.LastError != "" || s.Now.Sub(b.StartedAt) > longBatch
+}
+
+// chooseBatches keeps as many as are shown, so that those that are merely running hide none that is in trouble.
+func (s *Status) chooseBatches() {
+	troubled := slices.DeleteFunc(slices.Clone(s.OpenBatches), func(b sqlstore.OpenBatch) bool { return !s.needsPerson(b) })
+	all := append(troubled, slices.DeleteFunc(s.OpenBatches, s.needsPerson)...)
+	s.OpenBatches = all[:min(len(all), shownBatches)]
 }
 
 // Unattended reports whether messages wait for a relay that is not there.

@@ -392,3 +392,23 @@ func TestARestoreAndACloneKeepTenantsPausesAndNotTheirBreakers(t *testing.T) {
 		w.expectTrouble("held paused 0/0")
 	})
 }
+
+func TestNoPauseInForceIsHiddenByThoseOfTenants(t *testing.T) {
+	onPostgres(t, func(w *world) {
+		pause := func(tenant, reason string) *admin.PauseReport {
+			request := w.of(tenant)
+			request.Reason, request.Sure = reason, true
+			report, err := w.Pause(w.Context(), request)
+			w.must(err)
+			return report
+		}
+		pause("", "the first reason")
+		for _, tenant := range numbered("t", 0, 120) {
+			pause(tenant, "")
+		}
+		pause("", "the second reason")
+		if told := pause("", "").PausedBy(); !strings.Contains(told, "the first reason") || !strings.Contains(told, "the second reason") {
+			w.Errorf("the pauses in force: %s", told)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -153,6 +154,57 @@ func TestASearchByTimeSkipsNothingBeforeAMessageThatFellDueLongAgo(t *testing.T)
 		for _, key := range []string{"", "k"} {
 			w.equal("since yesterday", w.list(admin.Filter{Key: key, Since: time.Now().Add(-24 * time.Hour)}), []string{"recent"})
 		}
+	})
+}
+
+// A reissue gives a new place to an old message, or to a copy that has its time.
+func TestASearchByTimeSkipsNothingBeforeAnOldMessageThatWasReissued(t *testing.T) {
+	eachLoneWorld(t, func(w *world) {
+		w.enqueue("", "stays", "moves")
+		w.enqueue("k", "recent")
+		w.expectReport(w.act(admin.Discard, "recent"), 1, nil)
+		mends := map[string]admin.Mend{"stays": {}, "moves": {To: w.results}}
+		for short := range mends {
+			w.setTime("created_at", time.Now().Add(-72*time.Hour), short)
+		}
+		for short, mend := range mends {
+			w.expectReport(w.apply(w.plan(w.mend(w.id(short), mend))), 1, nil)
+			w.equal("since yesterday, beside one that "+short, w.list(admin.Filter{Since: time.Now().Add(-24 * time.Hour)}), []string{"recent"})
+		}
+	})
+}
+
+func TestAViewLastsWhileTheSourceAnswersAndSaysWhenItFallsSilent(t *testing.T) {
+	onPostgres(t, func(w *world) {
+		const silence = time.Second
+		w.SetSilence(silence)
+		w.must(w.View(w.Context(), func(ctx context.Context, v *sqlstore.View) (err error) {
+			for began := time.Now(); err == nil && time.Since(began) < 2*silence; time.Sleep(silence / 50) {
+				_, err = v.Named(ctx, admin.Filter{}, "a")
+			}
+			return err
+		}))
+		err := w.View(w.Context(), func(ctx context.Context, _ *sqlstore.View) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "has not answered for 1s") {
+			w.Errorf("a silent view ended with %v", err)
+		}
+	})
+}
+
+func TestRunningBatchesHideNoneThatIsInTrouble(t *testing.T) {
+	eachLoneWorld(t, func(w *world) {
+		const add = "INSERT INTO {schema}.transfer_batches (transfer_name, batch_id, phase, last_error) VALUES ('load', ?, 'extracted', NULLIF(?, ''))"
+		w.db.MustExec(w, add, "z", "the link broke")
+		for _, batch := range numbered("b", 0, 25) {
+			w.db.MustExec(w, add, batch, "")
+		}
+		status, err := w.Status(w.Context())
+		w.must(err)
+		w.equal("the troubles", status.Troubles, []admin.Trouble{{Subject: "load", Problem: "batch z is unfinished"}})
+		w.equal("how many are shown, and the first", []any{len(status.OpenBatches), status.OpenBatches[0].Batch}, []any{20, "z"})
 	})
 }
 

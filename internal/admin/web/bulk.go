@@ -82,7 +82,8 @@ func (p preview) Possible(as admin.Resolution) bool { return p.Findings[as] }
 
 // previewWithTicket previews only the oldest messages if a ticket cannot hold them all.
 func (s *Handler) previewWithTicket(ctx context.Context, request admin.Request) (*admin.Report, error) {
-	for _, most := range []int{admin.MaxTicketMessages, admin.TicketMessages} {
+	// An erase takes results and copies on top of its limit.
+	for most := admin.MaxTicketMessages; most > 0; most = min(most/2, admin.TicketMessages) {
 		request.Limit = min(cmp.Or(request.Limit, most), most)
 		plan, err := s.admin.Plan(ctx, request)
 		if err != nil {

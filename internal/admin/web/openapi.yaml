@@ -376,7 +376,7 @@ components:
         destinations: {type: array, items: {$ref: "#/components/schemas/Destination"}}
         schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}
         open_batches:
-          description: The newest 20 batches that are not known to be committed or abandoned
+          description: Up to 20 batches that are not known to be committed or abandoned, those in trouble first and then the newest
           type: array
           items:
             type: object

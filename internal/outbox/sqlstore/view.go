@@ -19,6 +19,8 @@ type View struct {
 	Restoring bool
 	// Leases has no entry for a destination that no relay or operator has touched.
 	Leases map[string]outbox.Lease
+	// Answered, if set, is called whenever the source has sent a row or ended a query.
+	Answered func()
 
 	store *Store
 	in    session
@@ -84,7 +86,14 @@ func (v *View) scanLease(rows *sql.Rows) error {
 }
 
 func (v *View) each(ctx context.Context, name sqlfiles.Name, args []any, scan func(*sql.Rows) error) error {
-	return v.store.each(ctx, v.in, name, args, scan)
+	if v.Answered == nil {
+		return v.store.each(ctx, v.in, name, args, scan)
+	}
+	defer v.Answered()
+	return v.store.each(ctx, v.in, name, args, func(rows *sql.Rows) error {
+		v.Answered()
+		return scan(rows)
+	})
 }
 
 // applyIntent shows an intended message as being sent if its owner lives, and otherwise as in doubt.

@@ -31,11 +31,23 @@ func init() {
 		inConsole("the pause that a form was made for", pause, "digestOf(paused, lastRun)", "digestOf(paused, lastRun[:0])",
 			"TestAnOldFormLiftsNoNewerPause"),
 		inConsole("the record of a second pause", pause, "return o.Log(ctx, s.audit, nil)", "return nil", "TestAnOldFormLiftsNoNewerPause"),
-		inConsole("the place at which a page ends", operators+"list.go", "places[s.limit-1], 10)", "places[s.limit-1]+1, 10)",
+		inConsole("the place at which a page ends", operators+"list.go", "s.endPage(places[s.limit-1])", "s.endPage(places[s.limit-1] + 1)",
 			"TestPagingListsEachMessageOnceAndLeadsBack"),
 		inConsole("the one order of settled and unsettled messages", operators+"list.go", "places := slices.Sorted(maps.Keys(s.found))",
 			"places := slices.Sorted(maps.Keys(s.found))\n"+
 				"slices.SortStableFunc(places, func(a, b int64) int { return cmp.Compare(s.found[a].State, s.found[b].State) })",
 			"TestPagingListsEachMessageOnceAndLeadsBack"),
+		mutation{"the second page of an erase", []edit{
+			{operators + "erase_choice.go", `more = s.page.Next != ""`, "more = false"},
+		}, byTest("./"+operators, "TestEraseTakesTheMatchesOfEveryPage")},
+		mutation{"the unknown time at which a copy took its place", []edit{
+			{"sql/sqlite/queries/operators_view.sql", "fell_due_at IS NULL AND reissue_of IS NULL", "fell_due_at IS NULL"},
+		}, byTest("./"+operators, "TestASearchByTimeSkipsNothingBeforeAnOldMessageThatWasReissued")},
+		mutation{"the findings that a long history keeps", []edit{
+			{"internal/outbox/history.go", "return !t.bearsOnDoubt()", "return true"},
+		}, byTest("./internal/outbox", "TestALongHistoryKeepsWhatOperatorsSaidOfItsDoubt")},
+		mutation{"the batches in trouble that come first", []edit{
+			{operators + "status_trouble.go", "return !s.needsPerson(b) })", "return false })"},
+		}, byTest("./"+operators, "TestRunningBatchesHideNoneThatIsInTrouble")},
 	)
 }
