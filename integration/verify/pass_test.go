@@ -24,7 +24,8 @@ import (
 var slowLink = flag.Bool("verify.slow", false, "time `relay verify` over a link with a round trip of 100 ms")
 
 // wantAllChecked fails the test for a check that was left out for anything but what the engine is known to lack.
-func wantAllChecked(t *testing.T, db *testdb.DB, subject *verify.Subject) {
+// A target's checks of transfers may also be left out for what their source lacks.
+func wantAllChecked(t *testing.T, db *testdb.DB, subject *verify.Subject, sourceLacks ...string) {
 	t.Helper()
 	var excuses []string
 	switch {
@@ -39,7 +40,7 @@ func wantAllChecked(t *testing.T, db *testdb.DB, subject *verify.Subject) {
 	}
 	left := having(check.NotChecked, subject)
 	for _, c := range left {
-		if !slices.ContainsFunc(excuses, func(excuse string) bool { return strings.Contains(c, excuse) }) {
+		if !slices.ContainsFunc(append(excuses, sourceLacks...), func(excuse string) bool { return strings.Contains(c, excuse) }) {
 			t.Errorf("the %s on %s did not check that %s", subject.Role, db.Engine, c)
 		}
 	}
@@ -66,8 +67,12 @@ func TestEverySourcePassesWithEveryTarget(t *testing.T) {
 		if len(report.Databases) != len(dbs) {
 			t.Fatalf("%d databases were checked, want %d", len(report.Databases), len(dbs))
 		}
+		var sourceLacks []string
+		if db.IsBabelfish(t) {
+			sourceLacks = []string{"Babelfish does not list its open transactions"}
+		}
 		for i, subject := range report.Databases {
-			wantAllChecked(t, dbs[i], subject)
+			wantAllChecked(t, dbs[i], subject, sourceLacks...)
 			if i > 0 && !mentions(having(check.Passed, subject), "a transfer that is cut") {
 				t.Errorf("no transfer to %s was checked", dbs[i].Engine)
 			}
