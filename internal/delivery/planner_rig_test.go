@@ -24,7 +24,7 @@ type rig struct {
 	storedBreaker outbox.Breaker
 	// fences, if set, chooses the writes that find the lease lost.
 	fences func(*outbox.WriteRequest) bool
-	// amend, if set, changes the store's replies.
+	// amend, if set, changes the store's replies, or lets time pass before them.
 	amend func(*Call, *Reply)
 	// started holds the attempts and lookups that the test has not finished.
 	started []*Attempt
@@ -71,7 +71,8 @@ func (r *rig) settle() {
 			return
 		}
 		for _, call := range r.last.Calls {
-			r.Answered(r.now, call, r.answer(call))
+			reply := r.answer(call)
+			r.Answered(r.now, call, reply)
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/relay/relay/internal/delivery/tuning"
 )
 
 func TestBackloggedDestinationsShareTheRoomOfOne(t *testing.T) {
@@ -87,4 +89,22 @@ func TestAWorkingSetThatTheFirstReadFillsIsNotParked(t *testing.T) {
 	if r.settle(); r.room().AllowsRead() || len(r.wakes) > 0 {
 		t.Errorf("it holds %d of %d, and parked %d before any request had ended", r.tenure.set.size, r.room().Limit().Messages, len(r.wakes))
 	}
+}
+
+func TestASlowSourceMakesNoKeySlowAndHidesNone(t *testing.T) {
+	r := newRig(t, rigPolicy(), rigTraits)
+	r.SetBacklogged(32)
+	for i := range 600 {
+		r.enqueue(fmt.Sprint(i%6, "-", i))
+	}
+	r.enqueue("other")
+	r.amend = func(call *Call, _ *Reply) {
+		if call.Write != nil {
+			r.now = r.now.Add(2 * tuning.StallPatience)
+		}
+	}
+	if r.settle(); len(r.started) != 6 || len(r.wakes) > 0 {
+		t.Fatalf("it began %d requests, and parked %d messages before any had ended", len(r.started), len(r.wakes))
+	}
+	r.awaitStart("other", 2*time.Second)
 }

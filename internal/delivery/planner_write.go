@@ -85,6 +85,10 @@ func (p *Planner) wrote(now time.Time, call *Call, reply Reply) {
 		return
 	}
 
+	if p.throttle.sends == 0 {
+		// The keys have waited for the source, which does not show them to be slow. Parking them would add to its work.
+		s.shedAt = s.shedAt.Add(now.Sub(call.began))
+	}
 	if written {
 		if s.storedBreaker, s.searchAgain = call.Write.Breaker, true; len(call.Write.Release) > 0 {
 			s.reads.Released(now)

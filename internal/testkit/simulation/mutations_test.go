@@ -331,6 +331,9 @@ var mutations = []mutation{
 	{"the word that a copy got away", []edit{
 		{operators + "report.go", "return c.Fate != CopyStopped", "return false"},
 	}, byTest("./internal/admin", "TestResolvingAnOriginalWhileItsCopyIsSentSaysWhenItIsTooLate")},
+	{"the wait for the source that makes no key slow", []edit{
+		{"internal/delivery/planner_write.go", "s.shedAt = s.shedAt.Add(now.Sub(call.began))", ""},
+	}, byTest("./internal/delivery", "TestASlowSourceMakesNoKeySlowAndHidesNone")},
 	{"the versions in a ticket", []edit{
 		{operators + "plan.go", "s.Previewed = previewed[id]", "_ = previewed"},
 	}, byTest("./internal/admin", "TestAMessageThatDiedAgainIsNotTheOneThatWasPreviewed")},
