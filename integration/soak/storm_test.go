@@ -117,7 +117,7 @@ func (s *storm) makeUp() {
 		if len(unmet) == 0 {
 			return
 		}
-		kinds := append(unmet, "bank error")
+		kinds := append([]string{"bank error"}, unmet...)
 		if slices.Contains(unmet, "kill -9") || slices.Contains(unmet, "SIGTERM") {
 			kinds = append(kinds, "SIGSTOP", "partition")
 		}

@@ -104,8 +104,8 @@ func (s *Status) needsPerson(b sqlstore.OpenBatch) bool {
 // chooseBatches keeps as many as are shown, so that those that are merely running hide none that is in trouble.
 func (s *Status) chooseBatches() {
 	troubled := slices.DeleteFunc(slices.Clone(s.OpenBatches), func(b sqlstore.OpenBatch) bool { return !s.needsPerson(b) })
-	all := append(troubled, slices.DeleteFunc(s.OpenBatches, s.needsPerson)...)
-	s.OpenBatches = all[:min(len(all), shownBatches)]
+	all := slices.Concat(troubled, slices.DeleteFunc(s.OpenBatches, s.needsPerson))
+	s.OpenBatches = append(s.OpenBatches[:0], all[:min(len(all), shownBatches)]...)
 }
 
 // Unattended reports whether messages wait for a relay that is not there.
