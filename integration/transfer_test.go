@@ -73,8 +73,8 @@ func TestTransferCommandsReportEachStateThroughKillsAndCuts(t *testing.T) {
 		expect(0, "incomplete", "abandon", "sales", "--batch", "b2", "--dry-run")
 		expect(0, "abandoned", "abandon", "sales", "--batch", "b2")
 		expect(1, "abandoned", "run", "sales", "--batch", "b2", "--param", "last=1")
-		for limit, cut := range map[string]bool{"1": true, "2": false} {
-			if p, _ := s.Command("transfer", "list", "--limit", limit); strings.Contains(p.Log(), "There are more") != cut {
+		for limit, cut := range map[string]bool{"1": true, "2": false, "1000000": false} {
+			if p, status := s.Command("transfer", "list", "--limit", limit); status != 0 || strings.Contains(p.Log(), "There are more") != cut {
 				s.Errorf("a list of %s of two batches says: %s", limit, p.Log())
 			}
 		}

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
+	"math"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/relay/relay/internal/admin"
 	"github.com/relay/relay/internal/config"
 	"github.com/relay/relay/internal/transfer"
 )
@@ -30,8 +30,8 @@ the time of its snapshot, which decides whether it is older than another.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeTransfers,
 		RunE: func(command *cobra.Command, args []string) error {
-			if filter.Limit < 1 || filter.Limit > admin.MaxLimit {
-				return usageErrorf("--limit must be from 1 to %d", admin.MaxLimit)
+			if filter.Limit < 1 {
+				return usageErrorf("--limit must be at least 1")
 			}
 			if len(args) > 0 {
 				filter.Transfer = args[0]
@@ -42,7 +42,7 @@ the time of its snapshot, which decides whether it is older than another.`,
 			}
 			defer db.Close()
 			oneMore := filter
-			oneMore.Limit++
+			oneMore.Limit = min(filter.Limit, math.MaxInt-1) + 1
 			records, err := transfer.List(command.Context(), db, cfg.Schema, oneMore)
 			if err != nil {
 				return err
