@@ -3,7 +3,6 @@ package admin_test
 import (
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -164,14 +163,11 @@ func TestEraseKeepsTheRestOfAFilterInTheAuditLog(t *testing.T) {
 
 func TestEraseTakesTheMatchesOfEveryPage(t *testing.T) {
 	eachWorld(t, func(w *world) {
-		var shorts []string
-		for n := range 45 {
-			shorts = append(shorts, strconv.Itoa(n))
-		}
+		shorts := numbered("m", 0, 45)
 		w.enqueue("", shorts...)
 		w.act(admin.Discard, shorts...)
 		w.SetBatchSize(1)
-		w.expectReport(w.act(admin.Erase, "44"), 1, nil)
+		w.expectReport(w.act(admin.Erase, shorts[44]), 1, nil)
 		request := w.everything(admin.Erase, outbox.Discarded)
 		request.Limit = 4
 		w.equal("what a limit leaves out", w.plan(request).Preview.BeyondLimit, 40)

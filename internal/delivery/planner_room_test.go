@@ -60,12 +60,18 @@ func (r *rig) awaitStart(id string, within time.Duration) {
 	}
 }
 
-func TestSlowKeysMakeRoomAmongBackloggedDestinations(t *testing.T) {
+// newRigWithLongKeys has six keys that more than fill a share of the room.
+func newRigWithLongKeys(t *testing.T) *rig {
 	r := newRig(t, rigPolicy(), rigTraits)
 	r.SetBacklogged(32)
 	for i := range 600 {
 		r.enqueue(fmt.Sprint(i%6, "-", i))
 	}
+	return r
+}
+
+func TestSlowKeysMakeRoomAmongBackloggedDestinations(t *testing.T) {
+	r := newRigWithLongKeys(t)
 	r.enqueue("other")
 	r.awaitStart("other", 2*time.Second)
 }
@@ -81,22 +87,14 @@ func TestOneLargeRequestHoldsUpNoOtherKeyAmongBackloggedDestinations(t *testing.
 }
 
 func TestAWorkingSetThatTheFirstReadFillsIsNotParked(t *testing.T) {
-	r := newRig(t, rigPolicy(), rigTraits)
-	r.SetBacklogged(32)
-	for i := range 600 {
-		r.enqueue(fmt.Sprint(i%6, "-", i))
-	}
+	r := newRigWithLongKeys(t)
 	if r.settle(); r.room().AllowsRead() || len(r.wakes) > 0 {
 		t.Errorf("it holds %d of %d, and parked %d before any request had ended", r.tenure.set.size, r.room().Limit().Messages, len(r.wakes))
 	}
 }
 
 func TestASlowSourceMakesNoKeySlowAndHidesNone(t *testing.T) {
-	r := newRig(t, rigPolicy(), rigTraits)
-	r.SetBacklogged(32)
-	for i := range 600 {
-		r.enqueue(fmt.Sprint(i%6, "-", i))
-	}
+	r := newRigWithLongKeys(t)
 	r.enqueue("other")
 	r.amend = func(call *Call, _ *Reply) {
 		if call.Write != nil {
